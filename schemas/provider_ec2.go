@@ -1,0 +1,4 @@
+package schemas
+
+// EC2Provider runs instances on Amazon EC2.
+type EC2Provider struct{}

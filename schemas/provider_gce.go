@@ -1,0 +1,4 @@
+package schemas
+
+// GCEProvider runs instances on Google Compute Engine.
+type GCEProvider struct{}

@@ -1,0 +1,4 @@
+package schemas
+
+// HetznerProvider runs instances as Hetzner Cloud servers.
+type HetznerProvider struct{}

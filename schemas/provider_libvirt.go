@@ -1,0 +1,4 @@
+package schemas
+
+// LibvirtProvider runs instances as libvirt guests.
+type LibvirtProvider struct{}
