@@ -17,12 +17,17 @@ import (
 )
 
 // Options are for nats.Connect(credential.URL, options...). TLS is required,
-// before the password is sent, unless every URL is a plain one on loopback.
-// There the server chooses, and a CA is checked if it asks for TLS.
+// before the password is sent, unless the credential has no CA and every URL
+// is a plain one on loopback.
 func Options(credential schemas.Credential) ([]nats.Option, error) {
 	secure, err := needsTLS(credential.URL)
 	if err != nil {
 		return nil, err
+	}
+	user := nats.UserInfo(credential.User, credential.Password)
+	if !secure && credential.CA == "" {
+		// A server may advertise others, which need not be on loopback.
+		return []nats.Option{user, nats.IgnoreDiscoveredServers()}, nil
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if credential.CA != "" {
@@ -31,18 +36,7 @@ func Options(credential schemas.Credential) ([]nats.Option, error) {
 			return nil, errors.New("ca: it holds no PEM certificate")
 		}
 	}
-	options := []nats.Option{
-		nats.UserInfo(credential.User, credential.Password),
-		func(o *nats.Options) error {
-			o.Secure, o.TLSConfig = secure, config
-			return nil
-		},
-	}
-	if !secure {
-		// A server may advertise others, which need not be on loopback.
-		options = append(options, nats.IgnoreDiscoveredServers())
-	}
-	return options, nil
+	return []nats.Option{user, nats.Secure(config)}, nil
 }
 
 func needsTLS(urls string) (bool, error) {
