@@ -99,7 +99,7 @@ func (m CustomMetric) Signal() (Signal, error) {
 	kind := KindInstanceMetric
 	if m.SingleInstanceAssignment != nil {
 		kind = KindGroupAssignment
-	} else if f.ResourceType != "" && f.ResourceType != filter.InstanceResource {
+	} else if f.PerGroup() {
 		kind = KindGroupUtilization
 	}
 	metric := cmp.Or(m.Metric, f.Metric)

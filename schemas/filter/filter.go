@@ -24,6 +24,9 @@ type Filter struct {
 // InstanceResource is the resource type of a per-instance metric.
 const InstanceResource = "gce_instance"
 
+// PerGroup says whether the filter makes its metric one value for the whole group.
+func (f Filter) PerGroup() bool { return f.ResourceType != "" && f.ResourceType != InstanceResource }
+
 var (
 	termPattern  = regexp.MustCompile(`^([A-Za-z_][\w.-]*)\s*=\s*("(?:[^"\\]|\\.)*")`)
 	andPattern   = regexp.MustCompile(`^\s+AND\s+`)
