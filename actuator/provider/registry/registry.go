@@ -1,0 +1,22 @@
+// Package registry knows every provider by its kind.
+package registry
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tideline/tideline/actuator/provider"
+	"github.com/tideline/tideline/actuator/provider/exec"
+)
+
+// Open opens the provider of the template's kind. It is a provider.Open.
+func Open(options provider.Options) (provider.Provider, error) {
+	switch kind := options.Template.Kind(); kind {
+	case "exec":
+		return exec.Open(options)
+	case "":
+		return nil, errors.New("the group has no provider")
+	default:
+		return nil, fmt.Errorf("this build has no %s provider", kind)
+	}
+}
