@@ -150,6 +150,10 @@ func (s *supervisor) startCommand() error {
 	if err != nil {
 		passing := []error{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.ETXTBSY}
 		s.state.Invalid = !slices.Contains(passing, err)
+		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOEXEC) {
+			// The file itself was found a moment ago.
+			err = fmt.Errorf("%w; a script needs a #! line that names its interpreter and does not end in CRLF", err)
+		}
 		return fmt.Errorf("provider.process.command: cannot run %q: %w", s.plan.Path, err)
 	}
 	command, err := proc.Read(pid)

@@ -7,11 +7,14 @@ import (
 
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/actuator/provider/exec"
+	"github.com/tideline/tideline/actuator/provider/process"
 )
 
 // Open opens the provider of the template's kind. It is a provider.Open.
 func Open(options provider.Options) (provider.Provider, error) {
 	switch kind := options.Template.Kind(); kind {
+	case "process":
+		return process.Open(options)
 	case "exec":
 		return exec.Open(options)
 	case "":
