@@ -55,6 +55,12 @@ type Signal struct {
 // PerGroup says whether the signal has one value for the whole group.
 func (k SignalKind) PerGroup() bool { return k == KindGroupUtilization || k == KindGroupAssignment }
 
+// AssumesCPU says whether the policy scales on CPU even without a cpuUtilization
+// block, because it has no other signal and no schedule.
+func (p *Policy) AssumesCPU() bool {
+	return p.LoadBalancingUtilization == nil && len(p.CustomMetricUtilizations) == 0 && len(p.ScalingSchedules) == 0
+}
+
 // Signals lists the policy's signals: CPU, the balancer, then custom metrics.
 // A nil policy has none.
 func (p *Policy) Signals() ([]Signal, error) {
@@ -63,7 +69,7 @@ func (p *Policy) Signals() ([]Signal, error) {
 	}
 	var signals []Signal
 	cpu := p.CPUUtilization
-	if p.LoadBalancingUtilization == nil && len(p.CustomMetricUtilizations) == 0 && len(p.ScalingSchedules) == 0 {
+	if p.AssumesCPU() {
 		cpu = cmp.Or(cpu, &Utilization{})
 	}
 	if cpu != nil {
