@@ -1,0 +1,213 @@
+// Package datadir owns the data folder: its place, its lock, the identity of
+// the installation, and the credential files that clients on this machine read.
+package datadir
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+)
+
+// Format is the version of the folder's layout.
+const Format = 1
+
+// The names in a data folder.
+const (
+	// OwnerFile and ViewerFile hold a schemas.Credential.
+	OwnerFile  = "owner.json"
+	ViewerFile = "viewer.json"
+	// StoreFolder holds the embedded server's streams.
+	StoreFolder = "jetstream"
+
+	installationFile = "installation.json"
+	portsFile        = "ports.json"
+	lockFile         = "lock"
+)
+
+const (
+	secretBytes = 32
+	// lockPatience outlasts a client's look at the lock, and the exit of a killed server.
+	lockPatience = 500 * time.Millisecond
+)
+
+// ErrLocked is returned by Open when another server has the folder.
+var ErrLocked = errors.New("another tideline serve is using the data folder")
+
+// Installation is what sets this Tideline apart from every other. It never changes.
+type Installation struct {
+	Format int `json:"format"`
+	// ID labels the instances that this installation may delete.
+	ID string `json:"id"`
+	// Secret is the key that every password derives from.
+	Secret []byte `json:"secret"`
+}
+
+// Dir is a data folder that this process has locked.
+type Dir struct {
+	Installation
+	path string
+	lock *flock.Flock
+}
+
+// Default is TIDELINE_DATA, or else tideline in the user's state folder. It is
+// empty for a user who has no home.
+func Default() string {
+	if dir := os.Getenv("TIDELINE_DATA"); dir != "" {
+		return dir
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "tideline")
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, ".local", "state", "tideline")
+}
+
+var errNoPath = errors.New("there is no home folder to keep data in: give --data DIR or set TIDELINE_DATA")
+
+// Open locks a data folder, and makes it first if there is none.
+func Open(path string) (*Dir, error) {
+	if path == "" {
+		return nil, errNoPath
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	d := &Dir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	if _, err := d.lock.TryLockContext(ctx, lockPatience/20); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("%w %s", ErrLocked, path)
+	} else if err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	}
+	if err := d.load(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Dir) load() error {
+	if err := os.Chmod(d.path, 0o700); err != nil {
+		return fmt.Errorf("make the data folder private: %w", err)
+	}
+	path := d.Path(installationFile)
+	switch err := readJSON(path, &d.Installation); {
+	case errors.Is(err, fs.ErrNotExist):
+		return d.create()
+	case d.Format > Format:
+		return fmt.Errorf("the data folder %s has format version %d, and this release reads up to %d: run the newer Tideline that wrote it",
+			d.path, d.Format, Format)
+	case err != nil:
+		return err
+	case d.Format < 1 || d.ID == "" || len(d.Secret) != secretBytes:
+		return fmt.Errorf("%s lacks its format, id or secret: put it back from a backup", path)
+	}
+	return nil
+}
+
+func (d *Dir) create() error {
+	if _, err := os.Stat(d.Path(StoreFolder)); err == nil {
+		// A new id would disown the whole fleet.
+		return fmt.Errorf("the data folder %s has a log but no %s: put that file back from a backup", d.path, installationFile)
+	}
+	d.Installation = Installation{Format: Format, ID: strings.ToLower(rand.Text()[:16]), Secret: make([]byte, secretBytes)}
+	_, _ = rand.Read(d.Secret) // it never fails
+	if err := d.WriteJSON(installationFile, d.Installation); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(d.path))
+}
+
+// Close lets another server have the folder.
+func (d *Dir) Close() error { return d.lock.Close() }
+
+// Path is the absolute path of a name in the folder.
+func (d *Dir) Path(name ...string) string { return filepath.Join(d.path, filepath.Join(name...)) }
+
+// Write replaces a private file of the folder, whole or not at all, and returns once it is on disk.
+func (d *Dir) Write(name string, data []byte) error {
+	err := renameio.WriteFile(d.Path(name), data, 0o600, renameio.WithTempDir(d.path), renameio.IgnoreUmask())
+	if err != nil {
+		return fmt.Errorf("write %s: %w", d.Path(name), err)
+	}
+	return syncFolder(d.path)
+}
+
+// WriteJSON is Write for a value. It leaves a file that is right already
+// alone, so that a server can start on a full disk.
+func (d *Dir) WriteJSON(name string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	data = append(data, '\n')
+	if old, err := os.ReadFile(d.Path(name)); err == nil && string(old) == string(data) {
+		return nil
+	}
+	return d.Write(name, data)
+}
+
+// Port is the port last recorded for a listener, or 0.
+func (d *Dir) Port(listener string) (int, error) {
+	ports, err := d.ports()
+	return ports[listener], err
+}
+
+// KeepPort records a listener's port for the next start, so that agents find it again.
+func (d *Dir) KeepPort(listener string, port int) error {
+	ports, err := d.ports()
+	if err != nil {
+		return err
+	}
+	ports[listener] = port
+	return d.WriteJSON(portsFile, ports)
+}
+
+func (d *Dir) ports() (ports map[string]int, err error) {
+	if err := readJSON(d.Path(portsFile), &ports); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if ports == nil {
+		ports = map[string]int{}
+	}
+	return ports, nil
+}
+
+func readJSON(path string, value any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, value); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // a parent that this user cannot read is not one that it has changed
+	} else if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}
