@@ -51,12 +51,8 @@ func (e *ExecProvider) MaxParallel() int { return valueOr(e.Parallel, 16) }
 
 // Problems reports what is wrong with the block.
 func (e *ExecProvider) Problems() []Problem {
-	problems := UserDataProblems("userData", e.UserData)
-	if len(e.Command) == 0 || e.Command[0] == "" {
-		problems = append(problems, Problem{Path: "command", Message: "is required: the program and its arguments, such as [./provider, --verbose]"})
-	}
 	const day = 24 * 60 * 60
-	return append(problems, outOfBounds(
+	return append(UserDataProblems("userData", e.UserData), outOfBounds(
 		bounded{"timeoutSec", e.TimeoutSec, 1, day},
 		bounded{"listTimeoutSec", e.ListTimeoutSec, 1, 3600},
 		bounded{"listIntervalSec", e.ListIntervalSec, 1, 3600},

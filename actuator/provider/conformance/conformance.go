@@ -94,7 +94,11 @@ func Run(ctx context.Context, config Config) Report {
 	run := func(ctx context.Context, c check) Outcome {
 		start := time.Now()
 		result := Result{Check: c.name, Outcome: Passed}
-		if err := c.run(s, ctx); err != nil {
+		err := context.Cause(ctx)
+		if err == nil {
+			err = c.run(s, ctx)
+		}
+		if err != nil {
 			result.Outcome, result.Detail = Failed, err.Error()
 			if _, skipped := errors.AsType[skip](err); skipped {
 				result.Outcome = Skipped

@@ -31,13 +31,10 @@ type program struct {
 
 // Open returns the provider for an exec block.
 func Open(options provider.Options) (provider.Provider, error) {
-	if options.Template.Kind() != "exec" {
-		return nil, errors.New("the template has no exec block")
+	if options.Template.Kind() != "exec" || len(options.Template.Exec.Command) == 0 {
+		return nil, errors.New("the template has no exec block with a command")
 	}
 	block := options.Template.Exec
-	if problems := block.Problems(); len(problems) > 0 {
-		return nil, fmt.Errorf("provider.exec.%s: %s", problems[0].Path, problems[0].Message)
-	}
 	return &program{options: options, block: block, traits: provider.Traits{
 		Zones:         options.Zones,
 		ListInterval:  block.ListInterval(),
