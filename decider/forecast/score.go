@@ -1,0 +1,102 @@
+package forecast
+
+const (
+	// scoreMemory is in minutes.
+	scoreMemory = 2 * day
+	// holdMinutes is the stabilization that the score assumes, unless the horizon is longer.
+	holdMinutes = 10
+	// worthwhile is the least load that the margin must save for each unit of capacity that it adds.
+	worthwhile = 2e-4
+	// budget is the most capacity that the margin may add, as a multiple of what reacting alone takes.
+	budget = 1.5
+)
+
+// The ways of sizing a group that are scored side by side.
+const (
+	// planReactive follows the load.
+	planReactive = iota
+	// planExpected adds the expected load.
+	planExpected
+	// planFull adds the whole margin too, whether or not it is trusted.
+	planFull
+	// planAdvised is what the model did advise.
+	planAdvised
+	planCount
+)
+
+// A ledger holds one plan's fading sums over minutes.
+type ledger struct{ Capacity, Unserved, Overloaded float64 }
+
+// score compares the plans on the load that came. It does not depend on
+// whether the advice was taken.
+type score struct {
+	Minutes float64
+	Plans   [planCount]ledger
+	// Error and NaiveError are the squared errors of the expected load, and of assuming that nothing changes.
+	Error, NaiveError float64
+}
+
+func fade(sum *float64, x float64) { *sum = mul(*sum, 1-1.0/scoreMemory) + x }
+
+// learn scores a minute in which each plan paid for some capacity, of which some was ready.
+func (s *score) learn(paid, ready *[planCount]short, peak float64) {
+	fade(&s.Minutes, 1)
+	// Rounded like the plans, so that load which just fits is not counted as too much.
+	peak = shorten(peak).value()
+	for i := range s.Plans {
+		unserved, overloaded := max(peak-ready[i].value(), 0), 0.0
+		if unserved > 0 {
+			overloaded = 1
+		}
+		fade(&s.Plans[i].Capacity, paid[i].value())
+		fade(&s.Plans[i].Unserved, unserved)
+		fade(&s.Plans[i].Overloaded, overloaded)
+	}
+}
+
+// skilful says whether the expected load has been nearer the truth than the latest load was.
+func (s *score) skilful() bool { return s.Error < s.NaiveError }
+
+// trust is the share of the margin to use: none if it has not paid for itself,
+// and otherwise as much as the budget allows.
+func (s *score) trust() float64 {
+	without, with := s.Plans[planExpected], s.Plans[planFull]
+	added := with.Capacity - without.Capacity
+	if without.Unserved-with.Unserved <= mul(worthwhile, added) {
+		return 0
+	}
+	if allowed := mul(budget, s.Plans[planReactive].Capacity); added > allowed {
+		return allowed / added
+	}
+	return 1
+}
+
+// Report is the model's estimate of what its advice has done lately, or would
+// have done had it been taken. Older minutes fade, over about two days.
+type Report struct {
+	// HistoryMinutes is how much load the model has seen.
+	HistoryMinutes int
+	// Ready says that this is enough to forecast from.
+	Ready bool
+	// Helping says that the expected load or the margin has earned its use.
+	Helping bool
+	// ExtraCost is the capacity that the advice adds, as a share of what reacting alone takes.
+	ExtraCost float64
+	// OverloadedWith and OverloadedWithout are the minutes a day in which the
+	// load exceeds the capacity at some point, with and without the advice.
+	OverloadedWith, OverloadedWithout float64
+}
+
+// Report gives the model's own score.
+func (m *Model) Report() Report {
+	s := &m.state.Score
+	r := Report{HistoryMinutes: int(m.state.History), Ready: m.state.History >= leastHistory}
+	r.Helping = r.Ready && (s.skilful() || s.trust() > 0)
+	without, with := s.Plans[planReactive], s.Plans[planAdvised]
+	if without.Capacity > 0 {
+		r.ExtraCost = with.Capacity/without.Capacity - 1
+		r.OverloadedWith = mul(with.Overloaded/s.Minutes, day)
+		r.OverloadedWithout = mul(without.Overloaded/s.Minutes, day)
+	}
+	return r
+}
