@@ -1,0 +1,4 @@
+package schemas
+
+// NewData lets the tests reach every event type.
+var NewData = newData
