@@ -15,15 +15,15 @@ type Group struct {
 	Name        string `json:"name,omitempty"`
 	Description string `json:"description,omitempty"`
 	// Provider creates and deletes instances. Without one the group only recommends.
-	Provider *Provider `json:"provider,omitempty"`
+	Provider *Provider `json:"provider,omitzero"`
 	// Zones are the places that instances spread over. Default: those that the provider block names.
 	Zones []string `json:"zones,omitempty"`
 	// AutoscalingPolicy has the schema of a GCE autoscaler. Without one the group keeps its size.
-	AutoscalingPolicy *Policy       `json:"autoscalingPolicy,omitempty"`
-	AutoHealing       *AutoHealing  `json:"autoHealing,omitempty"`
-	LoadBalancer      *LoadBalancer `json:"loadBalancer,omitempty"`
-	Metrics           *Metrics      `json:"metrics,omitempty"`
-	Drain             *Drain        `json:"drain,omitempty"`
+	AutoscalingPolicy *Policy       `json:"autoscalingPolicy,omitzero"`
+	AutoHealing       *AutoHealing  `json:"autoHealing,omitzero"`
+	LoadBalancer      *LoadBalancer `json:"loadBalancer,omitzero"`
+	Metrics           *Metrics      `json:"metrics,omitzero"`
+	Drain             *Drain        `json:"drain,omitzero"`
 	// StartupTimeoutSec is how long a running instance may stay unready before
 	// it is replaced. Default: 600, or the initialization period or the health
 	// check's initial delay if longer.
@@ -45,9 +45,9 @@ type Drain struct {
 // LoadBalancer says where the balancer signal comes from and what counts as
 // full. It has one of HAProxy and RequestCounter, and one of the two capacities.
 type LoadBalancer struct {
-	HAProxy *HAProxy `json:"haproxy,omitempty"`
+	HAProxy *HAProxy `json:"haproxy,omitzero"`
 	// RequestCounter is a counter of requests at each instance's metrics endpoint.
-	RequestCounter *RequestCounter `json:"requestCounter,omitempty"`
+	RequestCounter *RequestCounter `json:"requestCounter,omitzero"`
 	// MaxRatePerInstance is the requests a second that one instance can serve.
 	MaxRatePerInstance *float64 `json:"maxRatePerInstance,omitempty"`
 	// MaxConnectionsPerInstance is the open connections that one instance can serve.
@@ -72,7 +72,7 @@ type RequestCounter struct {
 // without a query is expected from tideline push.
 type Metrics struct {
 	// Scrape is the application's Prometheus endpoint on each instance.
-	Scrape *Scrape `json:"scrape,omitempty"`
+	Scrape *Scrape `json:"scrape,omitzero"`
 	// Queries are the sources of per-group metrics, by metric name.
 	Queries map[string]Query `json:"queries,omitempty"`
 }
@@ -87,8 +87,8 @@ type Scrape struct {
 
 // Query is the source of one per-group metric: Prometheus or JetStream.
 type Query struct {
-	Prometheus *PrometheusQuery `json:"prometheus,omitempty"`
-	JetStream  *JetStreamQuery  `json:"jetstream,omitempty"`
+	Prometheus *PrometheusQuery `json:"prometheus,omitzero"`
+	JetStream  *JetStreamQuery  `json:"jetstream,omitzero"`
 	// IntervalSec is from 1 to 60. Default 5 for Prometheus and 1 for JetStream.
 	IntervalSec *int `json:"intervalSec,omitempty"`
 }

@@ -32,10 +32,10 @@ type HealthCheck struct {
 	HealthyThreshold *int `json:"healthyThreshold,omitempty"`
 	// UnhealthyThreshold is the failures in a row that make it unhealthy. Default 2.
 	UnhealthyThreshold *int       `json:"unhealthyThreshold,omitempty"`
-	HTTPHealthCheck    *HTTPCheck `json:"httpHealthCheck,omitempty"`
-	HTTPSHealthCheck   *HTTPCheck `json:"httpsHealthCheck,omitempty"`
-	TCPHealthCheck     *TCPCheck  `json:"tcpHealthCheck,omitempty"`
-	GRPCHealthCheck    *GRPCCheck `json:"grpcHealthCheck,omitempty"`
+	HTTPHealthCheck    *HTTPCheck `json:"httpHealthCheck,omitzero"`
+	HTTPSHealthCheck   *HTTPCheck `json:"httpsHealthCheck,omitzero"`
+	TCPHealthCheck     *TCPCheck  `json:"tcpHealthCheck,omitzero"`
+	GRPCHealthCheck    *GRPCCheck `json:"grpcHealthCheck,omitzero"`
 }
 
 // HTTPCheck passes on status 200.

@@ -47,11 +47,11 @@ type Policy struct {
 	// Mode defaults to ON.
 	Mode Mode `json:"mode,omitempty"`
 	// CPUUtilization has a default target of 0.6. It is assumed when the policy has no other signal or schedule.
-	CPUUtilization *Utilization `json:"cpuUtilization,omitempty"`
+	CPUUtilization *Utilization `json:"cpuUtilization,omitzero"`
 	// LoadBalancingUtilization has a default target of 0.8.
-	LoadBalancingUtilization *Utilization        `json:"loadBalancingUtilization,omitempty"`
+	LoadBalancingUtilization *Utilization        `json:"loadBalancingUtilization,omitzero"`
 	CustomMetricUtilizations []CustomMetric      `json:"customMetricUtilizations,omitempty"`
-	ScaleInControl           *ScaleInControl     `json:"scaleInControl,omitempty"`
+	ScaleInControl           *ScaleInControl     `json:"scaleInControl,omitzero"`
 	ScalingSchedules         map[string]Schedule `json:"scalingSchedules,omitempty"`
 }
 

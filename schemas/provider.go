@@ -9,12 +9,12 @@ import (
 // Provider is the template of a group's instances. Exactly one block is set.
 // It never holds a secret: those come from the actuator's environment or files.
 type Provider struct {
-	Process *ProcessProvider `json:"process,omitempty"`
-	Exec    *ExecProvider    `json:"exec,omitempty"`
-	Libvirt *LibvirtProvider `json:"libvirt,omitempty"`
-	Hetzner *HetznerProvider `json:"hetzner,omitempty"`
-	GCE     *GCEProvider     `json:"gce,omitempty"`
-	EC2     *EC2Provider     `json:"ec2,omitempty"`
+	Process *ProcessProvider `json:"process,omitzero"`
+	Exec    *ExecProvider    `json:"exec,omitzero"`
+	Libvirt *LibvirtProvider `json:"libvirt,omitzero"`
+	Hetzner *HetznerProvider `json:"hetzner,omitzero"`
+	GCE     *GCEProvider     `json:"gce,omitzero"`
+	EC2     *EC2Provider     `json:"ec2,omitzero"`
 }
 
 // Kind is the name of the block that is set, or "" for none.

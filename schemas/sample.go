@@ -29,7 +29,7 @@ type Sample struct {
 	// Invalid lists metrics that the source knows not to exist, with the reason.
 	Invalid map[string]string `json:"invalid,omitempty"`
 	// Balancer is set by a balancer node's agent.
-	Balancer *BalancerSample `json:"balancer,omitempty"`
+	Balancer *BalancerSample `json:"balancer,omitzero"`
 	// Directive is the revision of the Directive that the source follows.
 	Directive string `json:"directive,omitempty"`
 	// Busy says that the application has work to finish, which prolongs a drain.
@@ -70,14 +70,14 @@ type Directive struct {
 	// Revision changes with everything here but DrainSec's countdown.
 	Revision string `json:"revision"`
 	// Scrape is where an instance's agent finds Metrics.
-	Scrape *Scrape `json:"scrape,omitempty"`
+	Scrape *Scrape `json:"scrape,omitzero"`
 	// Metrics are the series to scrape and send.
 	Metrics []Selector `json:"metrics,omitempty"`
 	// Draining says that the instance is being removed, within DrainSec.
 	Draining bool `json:"draining,omitzero"`
 	DrainSec int  `json:"drainSec,omitzero"`
 	// Backend is a balancer node's part.
-	Backend *Backend `json:"backend,omitempty"`
+	Backend *Backend `json:"backend,omitzero"`
 }
 
 // Selector picks the series of a metric that carry all of some labels.

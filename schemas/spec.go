@@ -39,16 +39,16 @@ type Spec struct {
 	By string  `json:"by"`
 	At LogTime `json:"at"`
 
-	Group *Group `json:"group,omitempty"`
+	Group *Group `json:"group,omitzero"`
 	// Template is the TemplateID of Group's provider.
 	Template      string   `json:"template,omitempty"`
 	Size          *int     `json:"size,omitempty"`
 	ForSec        int      `json:"forSec,omitzero"`
 	KeepInstances bool     `json:"keepInstances,omitzero"`
 	Instance      string   `json:"instance,omitempty"`
-	Rollout       *Rollout `json:"rollout,omitempty"`
+	Rollout       *Rollout `json:"rollout,omitzero"`
 	Installations []string `json:"installations,omitempty"`
-	Seed          *Seed    `json:"seed,omitempty"`
+	Seed          *Seed    `json:"seed,omitzero"`
 }
 
 // Rollout limits a replacement. At least one of the two is above 0.
