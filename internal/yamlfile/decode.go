@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -176,12 +177,8 @@ func (d *decoder) claim(seen map[string]entry, path string, e entry) bool {
 func (d *decoder) block(node *yaml.Node, path string, v reflect.Value) {
 	fields, rules, seen := Fields(v.Type()), d.dialect.Blocks[v.Type()], map[string]entry{}
 	for _, e := range d.entries(node, path) {
-		field, known := findField(fields, e.key)
-		if renamed, ok := lookUp(rules.Renamed, e.key); ok {
-			field, known = findField(fields, renamed)
-		}
+		field, known := d.field(v.Type(), e, path)
 		if !known {
-			d.extra(e, path, fields, rules)
 			continue
 		}
 		at, target := Join(path, field.Name), v.FieldByIndex(field.Index)
@@ -199,6 +196,17 @@ func (d *decoder) block(node *yaml.Node, path string, v reflect.Value) {
 			d.fail(d.Line(at), at, "is required")
 		}
 	}
+}
+
+// field finds the field of t that e sets, if it sets one.
+func (d *decoder) field(t reflect.Type, e entry, path string) (Field, bool) {
+	fields, rules := Fields(t), d.dialect.Blocks[t]
+	renamed, _ := lookUp(rules.Renamed, e.key)
+	field, known := findField(fields, cmp.Or(renamed, e.key))
+	if !known {
+		d.extra(e, path, fields, rules)
+	}
+	return field, known
 }
 
 // extra handles a key that is not one of the block's fields.

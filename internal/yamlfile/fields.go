@@ -68,14 +68,14 @@ func findField(fields []Field, key string) (Field, bool) {
 // nearest is the name that word is most likely a slip for, or "".
 func nearest(word string, names []string) string {
 	word = fold(word)
-	best, least := "", 2+len(word)/4
+	best, least := "", float64(min(2+len(word)/4, len(word)))
 	for _, name := range names {
 		folded := fold(name)
-		distance := levenshtein.ComputeDistance(word, folded)
+		distance := float64(levenshtein.ComputeDistance(word, folded))
 		if len(word) >= 3 && (strings.HasPrefix(folded, word) || strings.HasSuffix(folded, word) || strings.HasPrefix(word, folded)) {
-			distance = min(distance, 1+len(word)/4)
+			distance = min(distance, 1.5) // a shortened name is likelier than two slips
 		}
-		if distance < least && distance < len(word) {
+		if distance < least {
 			best, least = name, distance
 		}
 	}

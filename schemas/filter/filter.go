@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Filter is a parsed filter. The zero value selects every series.
@@ -39,7 +40,7 @@ func Parse(text string) (Filter, error) {
 	for rest := strings.TrimSpace(text); rest != ""; {
 		term := termPattern.FindStringSubmatch(rest)
 		if term == nil {
-			return Filter{}, fmt.Errorf(`expected selector = "value" at %.40q; other operators and functions are not allowed`, rest)
+			return Filter{}, fmt.Errorf(`expected selector = "value" with straight double quotes at %.40q; other operators and functions are not allowed`, rest)
 		}
 		if err := f.add(term[1], term[2]); err != nil {
 			return Filter{}, err
@@ -47,7 +48,7 @@ func Parse(text string) (Filter, error) {
 		rest = rest[len(term[0]):]
 		and := andPattern.FindString(rest)
 		if rest != "" && and == "" {
-			return Filter{}, fmt.Errorf("expected AND and another term at %.40q; OR is not allowed", strings.TrimSpace(rest))
+			return Filter{}, fmt.Errorf("expected AND, in capitals, and another term at %.40q; OR is not allowed", strings.TrimSpace(rest))
 		}
 		rest = rest[len(and):]
 	}
@@ -57,13 +58,19 @@ func Parse(text string) (Filter, error) {
 func (f *Filter) add(selector, quoted string) error {
 	value, err := strconv.Unquote(quoted)
 	if err != nil {
-		return fmt.Errorf("the value %s of %s has a bad escape", quoted, selector)
+		return fmt.Errorf("the value %.80s of %s has a bad escape", quoted, selector)
+	}
+	if !utf8.ValidString(value) {
+		return fmt.Errorf("the value %.80s of %s is not UTF-8 text", quoted, selector)
 	}
 	if strings.Contains(value, "*") {
-		return fmt.Errorf("the value %s of %s has a wildcard; give the exact value", quoted, selector)
+		return fmt.Errorf("the value %.80s of %s has a wildcard; give the exact value", quoted, selector)
 	}
 	var earlier string
+	var repeated bool
 	switch label := labelPattern.FindStringSubmatch(selector); {
+	case value == "" && (selector == "metric.type" || selector == "resource.type"):
+		return fmt.Errorf("the value of %s is empty; give one or remove the term", selector)
 	case selector == "metric.type":
 		earlier, f.Metric = f.Metric, value
 	case selector == "resource.type":
@@ -72,12 +79,13 @@ func (f *Filter) add(selector, quoted string) error {
 		if f.Labels == nil {
 			f.Labels = map[string]string{}
 		}
-		earlier, f.Labels[label[2]] = f.Labels[label[2]], value
+		earlier, repeated = f.Labels[label[2]]
+		f.Labels[label[2]] = value
 		f.HasResourceLabels = f.HasResourceLabels || label[1] == "resource"
 	default:
 		return fmt.Errorf("unknown selector %s; use metric.type, metric.labels.KEY, resource.type or resource.labels.KEY", selector)
 	}
-	if earlier != "" && earlier != value {
+	if (repeated || earlier != "") && earlier != value {
 		return fmt.Errorf("%s is both %q and %q, so nothing can match", selector, earlier, value)
 	}
 	return nil

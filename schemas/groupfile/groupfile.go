@@ -3,6 +3,7 @@
 package groupfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -117,14 +118,24 @@ func Marshal(group *schemas.Group) ([]byte, error) {
 	return yamlfile.FromJSON(data)
 }
 
-// Patch returns a copy of group with a JSON merge patch (RFC 7386) applied, and validated.
+// Patch returns a copy of group with a JSON merge patch (RFC 7386) applied, and
+// validated. The patch is read as a file is, so it may also be YAML.
 func Patch(group *schemas.Group, patch []byte) (*schemas.Group, error) {
+	if string(bytes.TrimSpace(patch)) != "{}" { // which is an empty file, but a valid patch
+		doc, err := yamlfile.Parse("", patch)
+		if err != nil {
+			return nil, err
+		}
+		if patch, err = doc.Canonical(reflect.TypeFor[schemas.Group](), Dialect()); err != nil {
+			return nil, err
+		}
+	}
 	data, err := json.Marshal(group)
 	if err != nil {
 		return nil, fmt.Errorf("encode the group: %w", err)
 	}
 	if data, err = jsonpatch.MergePatch(data, patch); err != nil {
-		return nil, &Error{Problems: []Problem{{Message: "the patch is not a JSON object"}}}
+		return nil, &Error{Problems: []Problem{{Message: "the patch must be a block of fields"}}}
 	}
 	if string(data) == "{}" {
 		return new(schemas.Group), nil
