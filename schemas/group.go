@@ -146,6 +146,11 @@ func (g *Group) StartupTimeout() time.Duration {
 	return timeout
 }
 
+// ServingPort is where an instance takes traffic.
+func (g *Group) ServingPort(instance *Instance) int {
+	return valueOr(cmp.Or(g.LoadBalancer, &LoadBalancer{}).Port, cmp.Or(instance.Port, 80))
+}
+
 // Capacity is the load, as a rate or as connections, that fills one instance.
 func (b *LoadBalancer) Capacity() float64 {
 	return valueOr(cmp.Or(b.MaxRatePerInstance, b.MaxConnectionsPerInstance), 1)

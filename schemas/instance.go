@@ -4,7 +4,7 @@ package schemas
 // logged before the provider is called.
 type InstanceState string
 
-// The states, in order. Only Draining can lead back, to Starting.
+// The states, in order. Only Draining can lead back.
 const (
 	// Creating is asked for, and may or may not exist at the provider.
 	Creating InstanceState = "CREATING"

@@ -60,7 +60,7 @@ func (s *State) foldWindow(w *schemas.Window, wall time.Time) error {
 	}
 	for i := range w.Loads {
 		load := &w.Loads[i]
-		if min(load.Total, load.Initializing, load.Unreported, load.Noise, load.Level) < 0 || min(load.Seconds, load.Reporting) < 0 {
+		if min(load.Total, load.Initializing, load.Unreported, load.Noise, load.Level, load.WarmLevel) < 0 || min(load.Seconds, load.Reporting) < 0 {
 			return fmt.Errorf("a window has a negative load of %.80q", load.Signal)
 		}
 	}
@@ -128,7 +128,12 @@ func (s *State) foldSpec(spec *schemas.Spec, r Record) error {
 	if err := s.act(spec, r); err != nil {
 		return err
 	}
-	s.Revision, s.Ordered = spec.Revision, r.Sequence
+	s.Revision = spec.Revision
+	switch spec.Action {
+	case schemas.ActionApply, schemas.ActionResize, schemas.ActionUnpin, schemas.ActionRestore:
+		s.Ordered = r.Sequence
+	default: // the others have no bearing on the size
+	}
 	return nil
 }
 
@@ -205,6 +210,10 @@ func (s *State) applyFile(spec *schemas.Spec, r Record) error {
 	} else if file.Provider.Kind() != s.Spec.Provider.Kind() {
 		s.Templates, s.ActuatorStatus, s.Foreign = Templates{}, nil, nil
 	}
+	if s.Exists() && s.Request == nil && onlyScalesOut(file) && !onlyScalesOut(s.Spec) {
+		// This mode is a brake, so it also stops removals that have not begun.
+		s.Request = new(max(s.Target, s.Roster.Count((*Instance).Counts)))
+	}
 	s.Spec, s.Signals = file, signals
 	s.Templates.apply(spec.Template, file.Provider, &s.Roster, spec.At)
 	if file.AutoHealing == nil {
@@ -215,6 +224,11 @@ func (s *State) applyFile(spec *schemas.Spec, r Record) error {
 		s.Schedules = nil
 	}
 	return nil
+}
+
+func onlyScalesOut(file *schemas.Group) bool {
+	policy := file.AutoscalingPolicy
+	return policy != nil && (policy.Mode == schemas.ModeOnlyScaleOut || policy.Mode == schemas.ModeOnlyUp)
 }
 
 // forget leaves only what a later group of the same name continues from.

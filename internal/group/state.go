@@ -116,6 +116,15 @@ func (s *State) FromAgents(signal schemas.Signal) bool {
 	return !signal.Kind.PerGroup()
 }
 
+// Measure changes whenever a signal's values change their meaning, so that old ones can be told from new.
+func (s *State) Measure(signal schemas.Signal) string {
+	measure := fmt.Sprint(signal.Kind, "/", signal.Type, "/", signal.Labels)
+	if balancer := s.Spec.LoadBalancer; signal.Kind == schemas.KindBalancer && balancer != nil {
+		measure += fmt.Sprint("/", balancer.MaxRatePerInstance != nil, "/", balancer.Capacity(), "/", balancer.RequestCounter)
+	}
+	return measure
+}
+
 // Marshal encodes the state for a checkpoint. Equal states give equal bytes.
 func (s *State) Marshal() ([]byte, error) {
 	return json.Marshal(s, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))

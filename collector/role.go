@@ -1,0 +1,165 @@
+package collector
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tideline/tideline/internal/group"
+	"github.com/tideline/tideline/internal/stage"
+	"github.com/tideline/tideline/schemas"
+)
+
+const (
+	// beatDelay is how long after each whole second the ledger is read. Agents
+	// report on the second, so by then it holds one coherent snapshot. An agent
+	// whose clock disagrees is only read up to a second later.
+	beatDelay = 200 * time.Millisecond
+	// A group's samples queue up to here, and a flood beyond it costs only that group.
+	maxQueuedSamples = 2 * schemas.MaxGroupSize
+	maxQueuedBytes   = 32 << 20
+)
+
+// Role is the collector's shell: it feeds a Ledger from the bus, and logs the windows.
+type Role struct{}
+
+// Name is the collector's role.
+func (Role) Name() schemas.Role { return schemas.RoleCollector }
+
+// Wants is true of every group, since windows are also what moves log time.
+func (Role) Wants(*group.State) bool { return true }
+
+type shell struct {
+	session *stage.Session
+	// Samples are timed from the session's start, so that their path takes no lock on the fold.
+	began   time.Time
+	beganAt schemas.LogTime
+
+	mu       sync.Mutex
+	ledger   *Ledger
+	windower Windower
+}
+
+// Run collects one group's samples.
+func (Role) Run(ctx context.Context, session *stage.Session) error {
+	s := &shell{session: session, began: time.Now(), beganAt: session.Now()}
+	s.ledger = NewLedger(s.beganAt)
+	if !s.sync() {
+		return nil
+	}
+	samples, err := session.Conn().Subscribe(schemas.SampleSubject(session.Name, "*"), s.receive)
+	if err != nil {
+		return fmt.Errorf("subscribe to samples: %w", err)
+	}
+	defer samples.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+	if err := samples.SetPendingLimits(maxQueuedSamples, maxQueuedBytes); err != nil {
+		return fmt.Errorf("subscribe to samples: %w", err)
+	}
+	questions, err := session.Conn().Subscribe(schemas.LiveSubject(session.Name), s.answer)
+	if err != nil {
+		return fmt.Errorf("subscribe to questions: %w", err)
+	}
+	defer questions.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+
+	beat := time.NewTimer(untilBeat())
+	defer beat.Stop()
+	for overflowed := 0; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-session.Changed():
+			s.sync()
+		case <-beat.C:
+			total, _ := samples.Dropped()
+			window := s.tick(max(0, total-overflowed))
+			if overflowed = total; window != nil {
+				if err := session.Append(ctx, window); err != nil {
+					return err
+				}
+			}
+			beat.Reset(untilBeat())
+		}
+	}
+}
+
+// untilBeat is never under a quarter of a second, so that no snapshot is read twice.
+func untilBeat() time.Duration {
+	const least = time.Second / 4
+	past := time.Duration(time.Now().Add(least - beatDelay).Nanosecond())
+	return least + time.Second - past
+}
+
+func (s *shell) now() schemas.LogTime { return s.beganAt.Add(time.Since(s.began)) }
+
+func (s *shell) sync() (exists bool) {
+	s.session.Read(func(r *group.Replica, _ schemas.LogTime) {
+		if exists = r.Exists(); exists {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.ledger.Sync(r.State)
+			s.windower.Sync(r.State)
+		}
+	})
+	return exists
+}
+
+func (s *shell) tick(overflowed int) *schemas.Window {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.now()
+	s.ledger.Drop(overflowed)
+	return s.windower.Add(now, s.ledger.Read(now))
+}
+
+// receive never answers a sample's reply subject, which the sender chooses.
+func (s *shell) receive(message *nats.Msg) {
+	source := message.Subject[strings.LastIndexByte(message.Subject, '.')+1:]
+	directive := s.observe(source, message.Data)
+	if directive == nil {
+		return
+	}
+	data, err := schemas.Event{ID: "directive-" + source + "-" + directive.Revision, Group: s.session.Name, Time: time.Now().UTC(), Data: directive}.Encode()
+	if err == nil {
+		err = s.session.Conn().PublishMsg(&nats.Msg{
+			Subject: schemas.DirectiveSubject(s.session.Name, source), Data: data, Header: nats.Header{"Content-Type": {schemas.ContentType}},
+		})
+	}
+	if err != nil {
+		s.session.Logger.Debug().Err(err).Str("source", source).Msg("cannot send a directive; the next sample asks again")
+	}
+}
+
+func (s *shell) observe(source string, message []byte) *schemas.Directive {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.now()
+	if !s.ledger.Admit(source, len(message), now) {
+		return nil
+	}
+	event, _ := schemas.Decode(message)
+	sample, ok := event.Data.(*schemas.Sample)
+	if !ok {
+		s.ledger.Drop(1)
+		return nil
+	}
+	return s.ledger.Observe(source, sample, now)
+}
+
+func (s *shell) answer(question *nats.Msg) {
+	s.sync() // the asker may have logged a drain that this goroutine has yet to hear of
+	s.mu.Lock()
+	live := s.ledger.Live(s.now())
+	s.mu.Unlock()
+	data, err := json.Marshal(live)
+	if err == nil {
+		err = question.Respond(data)
+	}
+	if err != nil {
+		s.session.Logger.Debug().Err(err).Msg("cannot answer a question about the instances")
+	}
+}

@@ -1,0 +1,206 @@
+// Package collector turns samples into windows. A Ledger keeps each source's
+// latest values and sums them into a Reading once a second; a Windower gathers
+// readings into the windows that go into the log.
+package collector
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tideline/tideline/internal/group"
+	"github.com/tideline/tideline/schemas"
+)
+
+const (
+	// earlySpacing limits the rate of windows that close early.
+	earlySpacing = 3 * time.Second
+	// startWait is how long a new collector waits to hear from everyone. To
+	// call them silent sooner would restart stabilization after every restart.
+	startWait = 15 * time.Second
+	// saturation is the mean CPU from which the true demand is hidden.
+	saturation = 0.95
+	// tickSlack keeps a tick that comes a little early from missing its window.
+	tickSlack = 500 * time.Millisecond
+)
+
+// Reading is a group's load in one second.
+type Reading struct {
+	// Members, Serving, Warm and Dropped are as in schemas.Window.
+	Members, Serving, Warm, Dropped int
+	// Signals are in the order of Signals(state).
+	Signals []SignalReading
+}
+
+// SignalReading is one signal's part of a Reading.
+type SignalReading struct {
+	// Present says that some source has a fresh value.
+	Present bool
+	// Total is the sum over the instances that report, or a per-group metric's value.
+	Total float64
+	// Initializing is the part of Total from initializing instances.
+	Initializing float64
+	// Reporting is how many members report, and WarmReporting how many warm
+	// ones. A per-group metric needs neither.
+	Reporting, WarmReporting int
+	Sparse                   bool
+	Invalid                  string
+}
+
+// Signals are those that a group's readings hold: the policy's, and then CPU
+// if the policy lacks it, so that a CPU policy can be tried on any log.
+func Signals(state *group.State) []schemas.Signal {
+	if slices.ContainsFunc(state.Signals, func(s schemas.Signal) bool { return s.Kind == schemas.KindCPU }) {
+		return state.Signals
+	}
+	return append(slices.Clip(state.Signals), schemas.Signal{Name: schemas.SignalCPU, Kind: schemas.KindCPU, Target: saturation})
+}
+
+// Windower gathers one group's readings into windows. The zero value is ready for Sync.
+type Windower struct {
+	spec    *schemas.Group
+	period  time.Duration
+	tracks  []*track
+	started bool
+	// listening says that the first reading has come, and opened is when the open window did.
+	listening bool
+	opened    schemas.LogTime
+	// urgent says that the open window should close as soon as nextEarly allows.
+	urgent    bool
+	nextEarly schemas.LogTime
+	dropped   int
+}
+
+type track struct {
+	schemas.Signal
+	level
+	measure string
+	// extra marks CPU that the policy does not use.
+	extra bool
+	// grain is the reciprocal of the finest digit that can matter to a size.
+	grain float64
+	// atCeiling is the readings running in which the same warm instances were saturated.
+	atCeiling, warm int
+	saturated       bool
+}
+
+// Sync takes up the group's spec. It is cheap when that has not changed.
+func (w *Windower) Sync(state *group.State) {
+	if state.Spec == w.spec {
+		return
+	}
+	w.spec, w.period = state.Spec, state.Spec.Window()
+	old := w.tracks
+	w.tracks = nil
+	for i, signal := range Signals(state) {
+		t := &track{measure: state.Measure(signal)}
+		if at := slices.IndexFunc(old, func(o *track) bool { return o.Name == signal.Name && o.measure == t.measure }); at >= 0 {
+			t = old[at]
+		}
+		t.Signal, t.extra = signal, i >= len(state.Signals)
+		t.grain = math.Pow10(min(7-int(math.Floor(math.Log10(signal.Target))), 100))
+		w.tracks = append(w.tracks, t)
+	}
+}
+
+// Add takes one second's reading, and returns the window that it closes, or nil.
+func (w *Windower) Add(now schemas.LogTime, reading *Reading) *schemas.Window {
+	if !w.listening {
+		w.listening, w.opened = true, now
+	}
+	w.dropped += reading.Dropped
+	elapsed := now.Sub(w.opened) + tickSlack
+	if !w.started && elapsed < startWait && !w.heardEveryone(reading) {
+		return nil
+	}
+	for i, t := range w.tracks {
+		if t.read(&reading.Signals[i], reading.Warm) && !t.extra {
+			w.urgent = true
+		}
+	}
+	early := w.urgent && now >= w.nextEarly
+	if w.started && !early && elapsed < w.period {
+		return nil
+	}
+	if early {
+		w.nextEarly = now.Add(earlySpacing - tickSlack)
+	}
+	return w.close(now, reading)
+}
+
+func (w *Windower) heardEveryone(reading *Reading) bool {
+	for i, t := range w.tracks {
+		signal := &reading.Signals[i]
+		switch {
+		case t.extra:
+		case t.Kind.PerGroup() && !signal.Present, !t.Kind.PerGroup() && signal.Reporting < reading.Members:
+			return false
+		}
+	}
+	return true
+}
+
+// read says whether the reading calls for a decision at once.
+func (t *track) read(r *SignalReading, warm int) bool {
+	if !r.Present {
+		t.level, t.atCeiling, t.saturated = level{}, 0, false
+		return false
+	}
+	p := point{total: r.Total, initializing: r.Initializing}
+	var warmMean float64
+	if t.Kind == schemas.KindGroupUtilization {
+		p.total *= float64(warm)
+	} else if r.WarmReporting > 0 {
+		warmMean = max(0, r.Total-r.Initializing) / float64(r.WarmReporting)
+		p.unreported = warmMean * float64(max(0, warm-r.WarmReporting))
+	}
+	// A queue's first value is news, as is its return after an outage.
+	urgent := t.seen == 0 && t.Kind.PerGroup()
+	urgent = t.add(p) || urgent
+	if t.Kind != schemas.KindCPU {
+		return urgent
+	}
+	ceiling := max(saturation, t.Target) - 1e-9
+	if warmMean < ceiling || warm != t.warm {
+		t.atCeiling = 0
+	}
+	if t.warm = warm; warmMean >= ceiling {
+		t.atCeiling++
+	}
+	// The level must be there too, or noise under a high target would count.
+	was := t.saturated
+	t.saturated = t.atCeiling >= shiftReadings && t.mean >= ceiling*float64(warm)
+	return urgent || t.saturated && !was
+}
+
+func (w *Windower) close(now schemas.LogTime, reading *Reading) *schemas.Window {
+	window := &schemas.Window{
+		At: now, Members: reading.Members, Serving: reading.Serving, Warm: reading.Warm, Dropped: w.dropped,
+		Loads: make([]schemas.Load, 0, len(w.tracks)),
+	}
+	w.started, w.opened, w.urgent, w.dropped = true, now, false, 0
+	for i, t := range w.tracks {
+		r := &reading.Signals[i]
+		if t.extra && !r.Present {
+			continue
+		}
+		window.Loads = append(window.Loads, schemas.Load{Signal: t.Name, Sparse: r.Sparse, Invalid: r.Invalid})
+		if r.Present {
+			t.fill(&window.Loads[len(window.Loads)-1], r, reading.Warm)
+		}
+	}
+	return window
+}
+
+func (t *track) fill(load *schemas.Load, r *SignalReading, warm int) {
+	t.close(load)
+	load.Reporting, load.Saturated = r.Reporting, t.saturated
+	if t.Kind == schemas.KindGroupUtilization {
+		load.Value, load.Reporting = r.Total, warm
+	}
+	// Digits that cannot change a size would only swell the log.
+	for _, value := range [...]*float64{&load.Total, &load.Initializing, &load.Unreported, &load.Level, &load.WarmLevel} {
+		*value = math.Round(*value*t.grain) / t.grain
+	}
+	load.Noise = math.Round(load.Noise*t.grain/1e4) / (t.grain / 1e4)
+}

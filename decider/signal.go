@@ -1,0 +1,168 @@
+package decider
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tideline/tideline/schemas"
+)
+
+// Products are wrapped in float64() throughout this package. That keeps a
+// compiler from fusing them into a sum, which would round differently on arm64.
+
+const (
+	// Load is smoothed over this many windows, and at most longestSmoothing.
+	smoothedWindows  = 6
+	longestSmoothing = 60 * time.Second
+	// Noisy load is smoothed up to noisyStretch times as long, to bring the
+	// error of its mean down to steadyError, since a peak of errors ratchets up.
+	noisyStretch = 5
+	steadyError  = 0.03
+	// saturationStep is the growth that saturated CPU asks for at least.
+	saturationStep = 1.5
+	// maxNeed is beyond every limit, and keeps an absurd load within an int.
+	maxNeed = 1_000_000
+)
+
+// sizeFor rounds up, but never for the error of a float: 4.2 over 0.6 is 7.
+func sizeFor(instances float64) int { return int(min(max(0, math.Ceil(instances-1e-6)), maxNeed)) }
+
+// A bucket is the mean load of some seconds.
+type bucket struct {
+	Seconds float64 `json:"s"`
+	Total   float64 `json:"t"`
+	Warm    float64 `json:"w"`
+}
+
+// A signal is what the decider remembers of one of the policy's signals.
+type signal struct {
+	Name    string `json:"name"`
+	Measure string `json:"measure"`
+	// Recent are the latest windows, oldest first. It is empty while the signal is missing.
+	Recent []bucket `json:"recent,omitempty"`
+	// Smoothed is their mean.
+	Smoothed bucket `json:"smoothed,omitzero"`
+	// Surge is the mean since a surge, until Smoothed has caught up with it.
+	Surge bucket `json:"surge,omitzero"`
+}
+
+func (s *signal) missing() bool { return len(s.Recent) == 0 }
+
+func (s *signal) forgetLoad() { s.Recent, s.Smoothed, s.Surge = s.Recent[:0], bucket{}, bucket{} }
+
+// observe takes the signal's part of a window, which is nil if it has none.
+func (s *signal) observe(load *schemas.Load, smoothing time.Duration) {
+	if load == nil || load.Seconds == 0 {
+		s.forgetLoad()
+		return
+	}
+	latest := bucket{float64(load.Seconds), load.Total, load.WarmTotal()}
+	level := bucket{2, load.Level, load.WarmLevel}
+	span := smoothing.Seconds()
+	if mean := max(s.Smoothed.Total, load.Total); mean > 0 {
+		spread := load.Noise / mean / steadyError
+		span = min(max(span, float64(spread*spread)), float64(noisyStretch*span))
+	}
+	switch {
+	case load.Shift == schemas.Drop:
+		s.forgetLoad()
+		latest = level
+	case load.Shift == schemas.Surge:
+		s.Surge = level
+	case s.Surge.Seconds >= span:
+		s.Surge = bucket{}
+	case s.Surge.Seconds > 0:
+		s.Surge = blend(s.Surge, latest)
+	}
+	s.Recent = append(s.Recent, latest)
+	s.Smoothed = bucket{}
+	for i, b := range slices.Backward(s.Recent) {
+		b.Seconds = min(b.Seconds, span-s.Smoothed.Seconds)
+		if s.Smoothed = blend(s.Smoothed, b); s.Smoothed.Seconds >= span-1e-9 {
+			s.Recent = slices.Delete(s.Recent, 0, i)
+			break
+		}
+	}
+}
+
+func blend(a, b bucket) bucket {
+	seconds := a.Seconds + b.Seconds
+	share := b.Seconds / seconds
+	return bucket{seconds, a.Total + float64((b.Total-a.Total)*share), a.Warm + float64((b.Warm-a.Warm)*share)}
+}
+
+// An ask is the size that one signal asks for.
+type ask struct {
+	Missing bool `json:"missing,omitzero"`
+	// Value is the mean for an instance, or a per-group metric's own.
+	Value float64 `json:"value"`
+	// Need goes by smoothed load, and enters the history.
+	Need int `json:"need"`
+	// Silent is how many instances count as at the target, if that is what Need rests on.
+	Silent int `json:"silent,omitzero"`
+	// Guess goes by a surge or by saturation, which GuessRule names. It stays out of the history.
+	Guess     int          `json:"guess,omitzero"`
+	GuessRule schemas.Rule `json:"guessRule,omitempty"`
+	// Forecast goes by the load that is expected. It counts only for a predictive signal.
+	Forecast int `json:"forecast,omitzero"`
+}
+
+// sizes are the group's own, as the signals see them.
+type sizes struct {
+	// current is the target size. For a group that only recommends, it is the machines that report.
+	current int
+	// founded is the part of current that does not rest on a guess.
+	founded int
+	warm    int
+}
+
+// ask works out the signal's need from its smoothed load and from the last window's part of it.
+func (s *signal) ask(spec *schemas.Signal, load *schemas.Load, group sizes) ask {
+	switch {
+	case group.current == 0 && !spec.Kind.PerGroup():
+		return ask{} // no instance is there to report
+	case s.missing():
+		return ask{Missing: true, Need: group.current}
+	case group.current == 0 && spec.Kind == schemas.KindGroupUtilization:
+		if load.Value > 0 {
+			return ask{Value: load.Value, Need: 1}
+		}
+		return ask{}
+	}
+	a := ask{Value: s.Smoothed.Total, Need: sizeFor(s.Smoothed.Warm / spec.Target)}
+	if spec.Kind != schemas.KindGroupAssignment {
+		s.allowForOthers(&a, spec, load, group)
+	}
+	if surge := sizeFor(s.Surge.Warm / spec.Target); surge > a.Need {
+		a.Guess, a.GuessRule, a.Value = surge, schemas.RuleSurge, s.Surge.Warm
+		if spec.Kind != schemas.KindGroupAssignment {
+			a.Value /= float64(max(1, group.warm))
+		}
+	}
+	if step := sizeFor(float64(saturationStep * float64(group.warm))); load.Saturated && step > max(a.Need, a.Guess) {
+		a.Guess, a.GuessRule = step, schemas.RuleSaturation
+	}
+	return a
+}
+
+// allowForOthers brings in the initializing and the silent instances, which can keep a size but never raise it.
+func (s *signal) allowForOthers(a *ask, spec *schemas.Signal, load *schemas.Load, group sizes) {
+	reported := s.Smoothed.Total / spec.Target
+	a.Need = max(a.Need, min(sizeFor(reported), group.current))
+	// Instances that a guess asked for are silent while they boot, which must not make the guess history.
+	silent := max(0, group.founded-load.Reporting)
+	if withSilent := min(sizeFor(reported+float64(silent)), group.founded); withSilent > a.Need {
+		a.Need, a.Silent = withSilent, silent
+	}
+	switch {
+	case spec.Kind == schemas.KindGroupUtilization:
+		a.Value = load.Value
+		return
+	case group.warm > 0 && s.Smoothed.Warm > 0:
+		a.Value = s.Smoothed.Warm / float64(group.warm)
+	default:
+		a.Value = s.Smoothed.Total / float64(max(1, load.Reporting))
+	}
+	a.Need = max(a.Need, 1)
+}
