@@ -1,0 +1,96 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tideline/tideline/internal/group"
+	"github.com/tideline/tideline/schemas"
+)
+
+// GroupRequest names the group to read.
+type GroupRequest struct {
+	Group string `json:"group"`
+	// Brief leaves the instances out of a Detail.
+	Brief bool `json:"brief,omitzero"`
+	// At asks for the explanation of a past time.
+	At time.Time `json:"at,omitzero"`
+}
+
+// Metric is a per-group metric that a group's policy reads.
+type Metric struct {
+	Name string `json:"name"`
+	// Labels are those that a value must carry to count.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Queried says that a query supplies it, rather than a push.
+	Queried bool `json:"queried,omitzero"`
+}
+
+func (s *Server) handleVerbs() {
+	s.Handle(VerbPing, func(context.Context, string, []byte) (any, error) { return struct{}{}, nil })
+	s.Handle(VerbList, Typed(s.list))
+	s.Handle(VerbGet, Typed(s.get))
+	s.Handle(VerbMetrics, Typed(s.metrics))
+	s.Handle(VerbApply, Typed(s.Apply))
+	for _, action := range actions {
+		s.Handle(verbOf(action), Typed(func(ctx context.Context, user string, request ChangeRequest) (*Changed, error) {
+			request.Spec.Action = action // the verb is what the bus has authorized
+			return s.Change(ctx, user, request)
+		}))
+	}
+}
+
+// catchUp brings the mirror up to date, and returns what is wrong with the log,
+// if anything. A read is answered either way: it is needed most in an outage.
+func (s *Server) catchUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	if err := s.Mirror.Sync(ctx); err != nil {
+		return fmt.Errorf("it cannot be read either, so this view may be out of date: %w", err)
+	}
+	if s.WriteError != nil {
+		return s.WriteError()
+	}
+	return nil
+}
+
+func (s *Server) list(ctx context.Context, _ string, _ struct{}) ([]Summary, error) {
+	trouble := s.catchUp(ctx)
+	groups := List(s.Mirror)
+	for i := range groups {
+		groups[i].NoteWriteError(trouble)
+	}
+	return groups, nil
+}
+
+func (s *Server) get(ctx context.Context, _ string, request GroupRequest) (detail *Detail, err error) {
+	trouble := s.catchUp(ctx)
+	if request.Brief {
+		err = read(s.Mirror, request.Group, func(r *group.Replica, now schemas.LogTime) { detail = outline(r.State, now) })
+	} else {
+		detail, err = Get(ctx, s.Mirror, request.Group)
+	}
+	if err != nil {
+		return nil, err
+	}
+	detail.NoteWriteError(trouble)
+	return detail, nil
+}
+
+func (s *Server) metrics(ctx context.Context, _ string, request GroupRequest) (metrics []Metric, err error) {
+	_ = s.catchUp(ctx) // a stale answer is good enough
+	err = read(s.Mirror, request.Group, func(r *group.Replica, _ schemas.LogTime) {
+		for _, signal := range r.Signals {
+			if !signal.Kind.PerGroup() {
+				continue
+			}
+			metric := Metric{Name: signal.Metric, Labels: signal.Labels}
+			if r.Spec.Metrics != nil {
+				_, metric.Queried = r.Spec.Metrics.Queries[signal.Metric]
+			}
+			metrics = append(metrics, metric)
+		}
+	})
+	return metrics, err
+}

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tideline/tideline/internal/api"
+	"github.com/tideline/tideline/internal/auth"
+	"github.com/tideline/tideline/internal/bus"
+	"github.com/tideline/tideline/internal/datadir"
+	"github.com/tideline/tideline/internal/dial"
+	"github.com/tideline/tideline/schemas"
+)
+
+// defaultConnectTimeout lets a command with no server end within 2 s.
+const defaultConnectTimeout = 1700 * time.Millisecond
+
+// dataDir is the data folder, with its default.
+func (a *app) dataDir() string { return cmp.Or(a.data, datadir.Default()) }
+
+// credential is that of --creds or else the data folder's owner's.
+func (a *app) credential() (credential schemas.Credential, err error) {
+	switch {
+	case a.credsFile != "":
+		data, err := os.ReadFile(a.credsFile)
+		if err != nil {
+			return credential, invalidf("--creds: %v", err)
+		}
+		// The cause stays out of the message, as it could quote the password.
+		if json.Unmarshal(data, &credential) != nil || credential.User == "" {
+			return credential, invalidf("--creds: %s is not a credential: a JSON file with url, user and password, as tideline creds writes it", a.credsFile)
+		}
+	case a.natsURL != "" && a.data == "":
+		return credential, invalidf("--nats needs a credential for that server: add --creds FILE, or --data DIR on its own machine")
+	default:
+		if credential, err = datadir.OwnerCredential(a.dataDir()); err != nil {
+			return credential, err
+		}
+	}
+	credential.URL = cmp.Or(a.natsURL, credential.URL)
+	return credential, nil
+}
+
+// client connects, and checks that a server answers requests. The connection closes when the command ends.
+func (a *app) client(ctx context.Context) (*api.Client, error) {
+	return a.connect(ctx, func(ctx context.Context, client *api.Client) error { return client.Call(ctx, api.VerbPing, nil, nil) })
+}
+
+// log connects and opens the log, which needs no process with the api role.
+func (a *app) log(ctx context.Context) (log *bus.Log, client *api.Client, err error) {
+	client, err = a.connect(ctx, func(ctx context.Context, client *api.Client) (err error) {
+		log, err = bus.Open(ctx, client.Conn())
+		return err
+	})
+	return log, client, err
+}
+
+// connect gives the connection and a first exchange, if any, one deadline: a hung server still accepts connections.
+func (a *app) connect(ctx context.Context, greet func(context.Context, *api.Client) error) (*api.Client, error) {
+	credential, err := a.credential()
+	if err != nil {
+		return nil, err
+	}
+	options, err := dial.Options(credential)
+	if err != nil {
+		return nil, invalidf("the server's %v", err)
+	}
+	options = append(options,
+		nats.Name("tideline"), nats.CustomInboxPrefix(auth.InboxPrefix(credential.User)),
+		// One hung server of a cluster must leave time for the next.
+		nats.Timeout(a.connectTimeout/time.Duration(len(serverAddress.FindAllString(credential.URL, 3)))),
+		// A command that lasts outlives a restart of the server, and sends nothing late.
+		nats.MaxReconnects(-1), nats.ReconnectWait(500*time.Millisecond), nats.ReconnectBufSize(-1), nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(5*time.Second),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	)
+	ctx, cancel := context.WithTimeout(ctx, a.connectTimeout)
+	defer cancel()
+	conn, err := connectWithin(ctx, credential.URL, options)
+	if err != nil {
+		return nil, a.unreachable(credential, err)
+	}
+	a.cleanUp = append(a.cleanUp, conn.Close)
+	client := api.NewClient(conn, credential.User)
+	if greet != nil {
+		if err = greet(ctx, client); err != nil && errors.Is(conn.LastError(), nats.ErrPermissionViolation) {
+			return nil, api.Errorf(api.Denied, "the credential of %s has no right to this command", credential.User)
+		} else if err != nil {
+			return nil, a.unreachable(credential, err)
+		}
+	}
+	return client, nil
+}
+
+// connectWithin bounds what nats.Timeout does not, such as the look-up of a name.
+func connectWithin(ctx context.Context, url string, options []nats.Option) (*nats.Conn, error) {
+	var conn *nats.Conn
+	done := make(chan error)
+	go func() {
+		var err error
+		conn, err = nats.Connect(url, options...)
+		select {
+		case done <- err:
+		case <-ctx.Done():
+			conn.Close() // it accepts nil
+		}
+	}()
+	select {
+	case err := <-done:
+		return conn, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+var (
+	serverAddress = regexp.MustCompile(`[^,\s]+`)
+	urlPassword   = regexp.MustCompile(`[^/,]*@`)
+)
+
+func (a *app) unreachable(credential schemas.Credential, err error) error {
+	where, start := urlPassword.ReplaceAllString(credential.URL, ""), "tideline serve"
+	if a.credsFile == "" && a.data != "" {
+		start += " --data " + a.data
+	}
+	networkError, isNetwork := errors.AsType[net.Error](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errors.New("interrupted")
+	case errors.Is(err, nats.ErrAuthorization):
+		return fmt.Errorf("the server at %s refused the credential of %s: it is revoked, or of another installation", where, credential.User)
+	case errors.Is(err, nats.ErrTimeout), isNetwork && networkError.Timeout():
+		return fmt.Errorf("no server answered at %s within %v: it is hung, overloaded or out of reach\n"+
+			"  Wait longer with --connect-timeout, or start one with: %s", where, a.connectTimeout, start)
+	case errors.Is(err, nats.ErrNoServers), errors.Is(err, api.ErrNoServer), isNetwork:
+		return fmt.Errorf("no server answers at %s (%w); start one with: %s", where, err, start)
+	}
+	return fmt.Errorf("cannot use the server at %s: %w", where, err)
+}
