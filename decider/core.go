@@ -73,7 +73,7 @@ func (c *Core) Follow(state *group.State, record group.Record) {
 	case *schemas.Spec:
 		c.followSpec(state, data)
 	case *schemas.Window:
-		c.followWindow(state, data)
+		c.followWindow(state, data, record.Time)
 	case *schemas.Schedules:
 		c.scheduleNotices = noticeSchedules(state)
 	case *schemas.Decision:
@@ -106,6 +106,9 @@ func (c *Core) followSpec(state *group.State, spec *schemas.Spec) {
 	if spec.Action == schemas.ActionApply || spec.Action == schemas.ActionResize {
 		c.Adopted = mark{} // the operator has seen the group since
 	}
+	if spec.Action == schemas.ActionSeed {
+		c.seedForecast(state, spec.Seed)
+	}
 	if spec.Action != schemas.ActionApply {
 		return
 	}
@@ -124,7 +127,7 @@ func (c *Core) followSpec(state *group.State, spec *schemas.Spec) {
 	c.scheduleNotices = noticeSchedules(state)
 }
 
-func (c *Core) followWindow(state *group.State, window *schemas.Window) {
+func (c *Core) followWindow(state *group.State, window *schemas.Window, wall time.Time) {
 	gap := window.At.Sub(c.LastWindow) > schemas.Freshness
 	c.Now, c.LastWindow = max(c.Now, window.At), window.At
 	if c.Reseed && c.Adopted.Size > 0 {
@@ -134,7 +137,8 @@ func (c *Core) followWindow(state *group.State, window *schemas.Window) {
 		c.Reseed = false
 		c.seed(state, currentSize(state))
 	}
-	for _, s := range c.Signals {
+	for i, s := range c.Signals {
+		s.learn(state, &state.Signals[i], window, wall)
 		if gap {
 			s.forgetLoad()
 		}

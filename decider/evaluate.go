@@ -99,6 +99,9 @@ func (c *Core) weighNeeds(state *group.State) (need int) {
 			load = state.Window.Load(s.Name)
 		}
 		a := s.ask(spec, load, size)
+		if !a.Missing {
+			a.Forecast = s.predicted(spec, c.Wall)
+		}
 		o.Asks = append(o.Asks, a)
 		if missing = missing || a.Missing; a.Missing {
 			continue

@@ -23,6 +23,8 @@ type Explanation struct {
 	Signals []schemas.SignalNeed `json:"signals"`
 	// Asks has a sentence for each signal and for the highest active schedule.
 	Asks []string `json:"asks"`
+	// Forecasts has an entry for each signal, predictive or not.
+	Forecasts []ForecastScore `json:"forecasts,omitempty"`
 	// ScaleOut and ScaleIn say what each would take.
 	ScaleOut string `json:"scaleOut"`
 	ScaleIn  string `json:"scaleIn"`
@@ -48,6 +50,7 @@ func (c *Core) Explain(state *group.State) Explanation {
 	if o.Schedule != "" {
 		e.Asks = append(e.Asks, fmt.Sprintf("Schedule %s asks for %d.", o.Schedule, o.Scheduled))
 	}
+	e.Forecasts = c.scoreForecasts(state)
 	e.ScaleOut, e.ScaleIn = c.explainScaleOut(state), c.explainScaleIn(state)
 	if next := c.nextScaleIn(state); next > c.Now && c.brake(state) == "" && o.Rule != schemas.RuleMode {
 		e.NextScaleIn = new(c.Wall.Add(next.Sub(c.Now)))
@@ -177,7 +180,11 @@ func (e Explanation) Text() string {
 	section("What asks for instances", e.Asks...)
 	section("Next scale-out", e.ScaleOut)
 	section("Next scale-in", e.ScaleIn)
-	var status []string
+	var forecasts, status []string
+	for _, score := range e.Forecasts {
+		forecasts = append(forecasts, score.Summary)
+	}
+	section("Forecast", forecasts...)
 	for _, detail := range e.StatusDetails {
 		status = append(status, fmt.Sprintf("%s: %s", detail.Type, detail.Message))
 	}

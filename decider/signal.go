@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tideline/tideline/decider/forecast"
 	"github.com/tideline/tideline/schemas"
 )
 
@@ -45,6 +46,8 @@ type signal struct {
 	Smoothed bucket `json:"smoothed,omitzero"`
 	// Surge is the mean since a surge, until Smoothed has caught up with it.
 	Surge bucket `json:"surge,omitzero"`
+	// Forecast outlives gaps in the load.
+	Forecast forecast.Model `json:"forecast"`
 }
 
 func (s *signal) missing() bool { return len(s.Recent) == 0 }

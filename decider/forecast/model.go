@@ -6,8 +6,8 @@ const (
 	// MaxHorizon is the furthest that a model looks ahead.
 	MaxHorizon = time.Hour
 
-	// leastHistory is the minutes of load before the first forecast.
-	leastHistory = hour
+	// LeastHistory is the minutes of load before the first forecast.
+	LeastHistory = hour
 	// staleMinutes is how long a forecast lasts when no load follows it.
 	staleMinutes = 3
 	// peakSeconds is the least time that a peak is averaged over, so that a blip is not one.

@@ -107,7 +107,7 @@ func (m *Model) predict(minute int64, load, latest, utilization float64) {
 	full := max(planned, worst)
 	advised := planned + mul(s.Score.trust(), full-planned)
 	s.Advice = mul(advised, utilization)
-	if s.History < leastHistory || s.Advice <= mul(load, 1+negligible) {
+	if s.History < LeastHistory || s.Advice <= mul(load, 1+negligible) {
 		advised, s.Advice = reactive, 0
 	}
 	p.Plans = [planCount]short{shorten(reactive), shorten(planned), shorten(full), shorten(advised)}

@@ -75,22 +75,23 @@ func (s *score) trust() float64 {
 // have done had it been taken. Older minutes fade, over about two days.
 type Report struct {
 	// HistoryMinutes is how much load the model has seen.
-	HistoryMinutes int
+	HistoryMinutes int `json:"historyMinutes"`
 	// Ready says that this is enough to forecast from.
-	Ready bool
+	Ready bool `json:"ready"`
 	// Helping says that the expected load or the margin has earned its use.
-	Helping bool
+	Helping bool `json:"helping"`
 	// ExtraCost is the capacity that the advice adds, as a share of what reacting alone takes.
-	ExtraCost float64
+	ExtraCost float64 `json:"extraCost"`
 	// OverloadedWith and OverloadedWithout are the minutes a day in which the
 	// load exceeds the capacity at some point, with and without the advice.
-	OverloadedWith, OverloadedWithout float64
+	OverloadedWith    float64 `json:"overloadedWith"`
+	OverloadedWithout float64 `json:"overloadedWithout"`
 }
 
 // Report gives the model's own score.
 func (m *Model) Report() Report {
 	s := &m.state.Score
-	r := Report{HistoryMinutes: int(m.state.History), Ready: m.state.History >= leastHistory}
+	r := Report{HistoryMinutes: int(m.state.History), Ready: m.state.History >= LeastHistory}
 	r.Helping = r.Ready && (s.skilful() || s.trust() > 0)
 	without, with := s.Plans[planReactive], s.Plans[planAdvised]
 	if without.Capacity > 0 {
