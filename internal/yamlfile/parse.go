@@ -14,7 +14,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -122,10 +121,19 @@ func parseYAML(name string, text []byte) (*yaml.Node, error) {
 	}
 }
 
-var (
-	syntaxPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	tabPattern    = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
-)
+var syntaxPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+
+// slips are usual causes of a syntax error that the parser's own words do not point to.
+var slips = []struct {
+	pattern *regexp.Regexp
+	hint    string
+}{
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`(?m)^(?: *| *[\w-]+:)\x{a0}`), "has a no-break space, as in text from a web page; use plain spaces"},
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
+	{regexp.MustCompile(`(?m)^[ \t]*/[/*]`), "is a comment of another language; start it with #"},
+	{regexp.MustCompile(`(?m)^ *[\w-]+: +\*(?:\W|$)`), "has a value that starts with *, which needs quotes"},
+}
 
 func syntaxError(name string, text []byte, err error) *Error {
 	// YAML forgives more than JSON, so its error for broken JSON is far from the cause.
@@ -138,13 +146,11 @@ func syntaxError(name string, text []byte, err error) *Error {
 	parts := syntaxPattern.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1]) // 0 when the parser names none
 	message := parts[2]
-	if strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character") {
-		if tab := tabPattern.FindIndex(text); tab != nil {
-			return fileError(name, lineAt(text, tab[0]), "not valid YAML: the line is indented with a tab; use spaces")
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			suspect := lineAt(text, at[0])
+			return fileError(name, cmp.Or(line, suspect), "not valid YAML: %.200s; line %d %s", message, suspect, slip.hint)
 		}
-	}
-	if strings.Contains(message, "alphabetic or numeric") || strings.Contains(message, "unknown anchor") {
-		message += "; a value that starts with * or & needs quotes"
 	}
 	return fileError(name, line, "not valid YAML: %.200s", message)
 }

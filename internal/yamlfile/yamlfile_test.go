@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -96,7 +97,10 @@ func TestMessagesNameCauseAndPlace(t *testing.T) {
 		"{\"count\": 1,\n\"count\": 2}":   "f:2: count: is given twice, first on line 1",
 		"values: {a: 1, a: 2}":            "values.a: is given twice",
 		"{\"count\": 1\n\n\"wait\": 2}":   "f:3: not valid JSON",
-		"hosts:\n\t- address: a":          "f:2: not valid YAML: the line is indented with a tab",
+		"hosts:\n\t- address: a":          "line 2 is indented with a tab",
+		"count:\u00a01\nwait: 1s":         "line 1 has a no-break space",
+		"```yaml\ncount: 1\n```":          "line 1 is a Markdown fence",
+		"// mine\n{\n\"count\": 1}":       "line 1 is a comment of another language",
 		"count: 1\nwait: */5":             "needs quotes",
 		"count: 1\n# caf\xe9":             "f:2: the text is not UTF-8",
 		"c\x00o\x00":                      "f:1: the text is not UTF-8",
@@ -173,4 +177,23 @@ func FuzzDecode(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, s.Free, again.Free)
 	})
+}
+
+func TestAnyTextSurvivesFromJSON(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	pieces := strings.Split("a|1|.| |\n|\r|\t|#|:|-|---|'|\"|\\|<<|~|null|on|é|\u0085|\u2028|\x7f|\ufeff|*|!|{|%|>|0x1|1e3", "|")
+	for range 3000 {
+		var text string
+		for range random.IntN(5) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		want := map[string]any{strings.TrimSpace(text): []any{text, map[string]any{"k": text}}}
+		data, err := json.Marshal(map[string]any{"free": want})
+		require.NoError(t, err)
+		written, err := FromJSON(data)
+		require.NoError(t, err)
+		s, err := read(string(written))
+		require.NoError(t, err, "%s", written)
+		require.Equal(t, want, s.Free, "%s", written)
+	}
 }
