@@ -7,6 +7,7 @@ import (
 
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/actuator/provider/exec"
+	"github.com/tideline/tideline/actuator/provider/libvirt"
 	"github.com/tideline/tideline/actuator/provider/process"
 )
 
@@ -17,6 +18,8 @@ func Open(options provider.Options) (provider.Provider, error) {
 		return process.Open(options)
 	case "exec":
 		return exec.Open(options)
+	case "libvirt":
+		return libvirt.Open(options)
 	case "":
 		return nil, errors.New("the group has no provider")
 	default:
