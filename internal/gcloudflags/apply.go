@@ -103,7 +103,7 @@ func Export(group *schemas.Group) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode the autoscaler: %w", err)
 	}
-	return append(data, '\n'), nil
+	return data, nil
 }
 
 func withPolicy(group *schemas.Group, policy *schemas.Policy) (*schemas.Group, error) {

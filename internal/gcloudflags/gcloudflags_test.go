@@ -146,7 +146,7 @@ func TestAnExportSetsTheSamePolicyAgain(t *testing.T) {
 	require.NoError(t, err)
 	nothing, err := Export(stopped)
 	require.NoError(t, err)
-	assert.Equal(t, "null\n", string(nothing))
+	assert.Equal(t, "null", string(nothing))
 
 	file, err := groupfile.Parse("export.json", data)
 	require.NoError(t, err)
