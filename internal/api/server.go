@@ -109,7 +109,7 @@ func (s *Server) Run(ctx context.Context) error {
 func (s *Server) receive(ctx context.Context, request *nats.Msg) {
 	user, verb, _ := strings.Cut(strings.TrimPrefix(request.Subject, subjectPrefix), ".")
 	// The sender chooses the reply subject, and the server may publish anywhere.
-	if !strings.HasPrefix(request.Reply, auth.InboxPrefix(user)+".") {
+	if !auth.MayAnswer(user, request.Reply) {
 		return
 	}
 	admitted := s.admit(ctx, user, func() {

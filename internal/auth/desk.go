@@ -32,7 +32,6 @@ type deskRequest struct {
 
 type deskAnswer struct {
 	Error      string              `json:"error,omitempty"`
-	Invalid    bool                `json:"invalid,omitzero"`
 	Enrollment provider.Enrollment `json:"enrollment,omitzero"`
 	Issued     []Issued            `json:"issued,omitempty"`
 }
@@ -46,8 +45,7 @@ func (a *Authority) ServeDesk(enroll func(Identity) provider.Enrollment) error {
 		}
 		answer, err := a.answer(message, enroll)
 		if err != nil {
-			_, invalid := errors.AsType[*InvalidError](err)
-			answer = deskAnswer{Error: err.Error(), Invalid: invalid}
+			answer = deskAnswer{Error: err.Error()}
 		}
 		data, _ := json.Marshal(answer) // plain data, which always encodes
 		if err := message.Respond(data); err != nil {
@@ -62,7 +60,7 @@ func (a *Authority) answer(message *nats.Msg, enroll func(Identity) provider.Enr
 	defer cancel()
 	var request deskRequest
 	if err := json.Unmarshal(message.Data, &request); err != nil {
-		return answer, &InvalidError{"the request is not JSON of the right form: " + err.Error()}
+		return answer, fmt.Errorf("read the request: %w", err)
 	}
 	switch message.Subject {
 	case deskSubject(verbList):
@@ -128,8 +126,6 @@ func (d Desk) ask(ctx context.Context, verb string, request deskRequest) (answer
 	switch {
 	case err != nil:
 		return answer, fmt.Errorf("ask the server to %s credentials: %w", verb, err)
-	case answer.Invalid:
-		return answer, &InvalidError{answer.Error}
 	case answer.Error != "":
 		return answer, errors.New(answer.Error)
 	}

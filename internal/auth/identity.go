@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tideline/tideline/schemas"
@@ -33,6 +32,9 @@ const (
 	Control Kind = "control"
 )
 
+// Grouped says whether an issued credential of the kind is for one group.
+func (k Kind) Grouped() bool { return k == Agent || k == Balancer || k == Pusher }
+
 // Identity is who holds a credential. It has no secret.
 type Identity struct {
 	Kind Kind   `json:"kind"`
@@ -45,7 +47,9 @@ type Identity struct {
 
 // The identities that every installation has.
 var (
-	TheOwner   = Identity{Kind: Owner, Name: string(Owner)}
+	TheOwner = Identity{Kind: Owner, Name: string(Owner)}
+	// TheViewer is issued by the server itself, into the data folder.
+	TheViewer  = Identity{Kind: Viewer, Name: string(Viewer)}
 	TheControl = Identity{Kind: Control, Name: string(Control)}
 )
 
@@ -104,9 +108,9 @@ func (s Secret) verify(i Identity, password string) bool {
 	return hmac.Equal([]byte(s.Password(i)), []byte(password))
 }
 
-// checkIssuable says why the owner cannot issue the identity.
-func (i Identity) checkIssuable() error {
-	grouped := slices.Contains([]Kind{Agent, Balancer, Pusher}, i.Kind)
+// CheckIssuable says why the owner cannot issue the identity.
+func (i Identity) CheckIssuable() error {
+	grouped := i.Kind.Grouped()
 	switch {
 	case !grouped && i.Kind != Viewer && i.Kind != Operator:
 		return fmt.Errorf("the kind %.80q is none of agent, lb, pusher, viewer and operator", i.Kind)
@@ -116,7 +120,7 @@ func (i Identity) checkIssuable() error {
 		return fmt.Errorf("the group %.80q must be %s", i.Group, schemas.NameRule)
 	case !grouped && i.Group != "":
 		return fmt.Errorf("a credential of kind %s is for every group", i.Kind)
-	case i.User() == TheOwner.User() || i.User() == TheControl.User():
+	case i.User() == TheOwner.User() || i.User() == TheControl.User() || i.User() == TheViewer.User() && i.Kind != Viewer:
 		return fmt.Errorf("the name %q is reserved", i.Name)
 	}
 	return nil

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tideline/tideline/schemas"
 )
@@ -10,7 +11,8 @@ import (
 // permission limits that choice. So those who may send requests, and are not
 // trusted with the log, are kept in accounts where the log's subjects lead nowhere.
 const (
-	// MainAccount has the log, the control plane, the owner, and the agents, whom nothing answers.
+	// MainAccount has the log, the control plane, the owner, the agents, whom
+	// nothing answers, and the pushers, whom the API answers only in their own inbox.
 	MainAccount     = "TIDELINE"
 	ViewerAccount   = "TIDELINE_VIEWERS"
 	OperatorAccount = "TIDELINE_OPERATORS"
@@ -26,8 +28,15 @@ const (
 // InboxPrefix is the inbox prefix that only the user can read.
 func InboxPrefix(user string) string { return "tideline.inbox." + user }
 
+// MayAnswer says whether a user's request may be answered on its reply subject:
+// the user's own inbox, or the server's stand-in for a subject in another
+// account, which no client can choose.
+func MayAnswer(user, reply string) bool {
+	return strings.HasPrefix(reply, InboxPrefix(user)+".") || strings.HasPrefix(reply, "_R_.")
+}
+
 // Verbs are the API's, by who may use them.
-type Verbs struct{ Read, Write []string }
+type Verbs struct{ Push, Read, Write []string }
 
 // Rights are all that a connection may do. An empty list allows nothing.
 type Rights struct {
@@ -63,13 +72,14 @@ var (
 // Rights are those of an identity that Check returned.
 func (v Verbs) Rights(i Identity) Rights {
 	name := i.Name
-	reader := []string{schemas.LogSubjects, InboxPrefix(name) + ".>"}
+	inbox := InboxPrefix(name) + ".>"
+	reader := []string{schemas.LogSubjects, inbox}
 	pushAnywhere := []string{schemas.SampleSubject("*", i.Source())}
 	switch i.Kind {
 	case Instance, Agent, Balancer:
 		return Rights{MainAccount, []string{schemas.SampleSubject(i.Group, i.Source())}, []string{schemas.DirectiveSubject(i.Group, i.Source())}}
 	case Pusher:
-		return Rights{MainAccount, []string{schemas.SampleSubject(i.Group, i.Source())}, nil}
+		return Rights{MainAccount, append(requests(name, v.Push), schemas.SampleSubject(i.Group, i.Source())), []string{inbox}}
 	case Viewer:
 		return Rights{ViewerAccount, slices.Concat(logReading, requests(name, v.Read)), append(reader, sharedInbox)}
 	case Operator:

@@ -83,7 +83,7 @@ func (a *Authority) decode(update jetstream.KeyValueEntry) *Issued {
 		return nil
 	}
 	issued := new(Issued)
-	if json.Unmarshal(update.Value(), issued) != nil || issued.checkIssuable() != nil || issued.User() != update.Key() {
+	if json.Unmarshal(update.Value(), issued) != nil || issued.CheckIssuable() != nil || issued.User() != update.Key() {
 		a.logger.Warn().Str("user", update.Key()).Msg("the stored credential is damaged, and counts as revoked")
 		return nil
 	}
@@ -103,8 +103,8 @@ func (a *Authority) remember(user string, next entry) {
 
 // Issue stores a new credential and returns its identity, with the nonce set.
 func (a *Authority) Issue(ctx context.Context, identity Identity) (Identity, error) {
-	if err := identity.checkIssuable(); err != nil {
-		return Identity{}, &InvalidError{err.Error()}
+	if err := identity.CheckIssuable(); err != nil {
+		return Identity{}, err
 	}
 	identity.Nonce = rand.Text()
 	issued := &Issued{identity, time.Now().UTC().Truncate(time.Second)}
@@ -156,8 +156,3 @@ func (a *Authority) List() []Issued {
 	slices.SortFunc(all, func(a, b Issued) int { return strings.Compare(a.User(), b.User()) })
 	return all
 }
-
-// InvalidError says that a request can never succeed as it is.
-type InvalidError struct{ Message string }
-
-func (e *InvalidError) Error() string { return e.Message }

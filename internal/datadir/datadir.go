@@ -141,8 +141,13 @@ func (d *Dir) Close() error { return d.lock.Close() }
 // Path is the absolute path of a name in the folder.
 func (d *Dir) Path(name ...string) string { return filepath.Join(d.path, filepath.Join(name...)) }
 
-// Write replaces a private file of the folder, whole or not at all, and returns once it is on disk.
+// Write replaces a private file of the folder, whole or not at all, and returns
+// once it is on disk. It leaves a file that is right already alone, so that a
+// server can start on a full disk.
 func (d *Dir) Write(name string, data []byte) error {
+	if old, err := os.ReadFile(d.Path(name)); err == nil && string(old) == string(data) {
+		return nil
+	}
 	err := renameio.WriteFile(d.Path(name), data, 0o600, renameio.WithTempDir(d.path), renameio.IgnoreUmask())
 	if err != nil {
 		return fmt.Errorf("write %s: %w", d.Path(name), err)
@@ -150,18 +155,13 @@ func (d *Dir) Write(name string, data []byte) error {
 	return syncFolder(d.path)
 }
 
-// WriteJSON is Write for a value. It leaves a file that is right already
-// alone, so that a server can start on a full disk.
+// WriteJSON is Write for a value.
 func (d *Dir) WriteJSON(name string, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
-	data = append(data, '\n')
-	if old, err := os.ReadFile(d.Path(name)); err == nil && string(old) == string(data) {
-		return nil
-	}
-	return d.Write(name, data)
+	return d.Write(name, append(data, '\n'))
 }
 
 // Port is the port last recorded for a listener, or 0.

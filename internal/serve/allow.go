@@ -1,0 +1,93 @@
+package serve
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tideline/tideline/internal/auth"
+	"github.com/tideline/tideline/internal/yamlfile"
+	"github.com/tideline/tideline/schemas"
+)
+
+// AllowedFile in the data folder lists the commands that operators may apply. It is read at each apply.
+const AllowedFile = "allowed-commands.yaml"
+
+// A command is all that decides which code a provider runs on this host.
+type command struct {
+	Command []string          `json:"command"`
+	Dir     string            `json:"dir"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+// allowed is the content of AllowedFile.
+type allowed struct {
+	Process []command `json:"process,omitempty"`
+	Exec    []command `json:"exec,omitempty"`
+}
+
+// commandsOf is what a provider block needs to be allowed.
+func commandsOf(block *schemas.Provider) (needed allowed) {
+	if block != nil && block.Process != nil {
+		needed.Process = []command{{block.Process.Command, block.Process.Dir, block.Process.Env}}
+	}
+	if block != nil && block.Exec != nil {
+		needed.Exec = []command{{Command: block.Exec.Command, Dir: block.Exec.Dir}}
+	}
+	return needed
+}
+
+func (a allowed) covers(needed allowed) bool {
+	return containsAll(a.Process, needed.Process) && containsAll(a.Exec, needed.Exec)
+}
+
+func containsAll(have, needed []command) bool {
+	for _, c := range needed {
+		if !slices.ContainsFunc(have, c.equal) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c command) equal(other command) bool {
+	return slices.Equal(c.Command, other.Command) && filepath.Clean(c.Dir) == filepath.Clean(other.Dir) && maps.Equal(c.Env, other.Env)
+}
+
+func loadAllowed(path string) (all allowed, err error) {
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		return all, nil
+	}
+	document, err := yamlfile.Load(path)
+	if err != nil {
+		return all, err
+	}
+	document.Decode(&all, yamlfile.Dialect{})
+	return all, document.Err()
+}
+
+// allow lets anybody but the owner apply only a command that the group runs already, or that is in AllowedFile.
+func (s *Server) allow(user string, file *schemas.Group) error {
+	needed := commandsOf(file.Provider)
+	if user == auth.TheOwner.User() || commandsOf(s.provider(file.Name)).covers(needed) {
+		return nil
+	}
+	all, err := loadAllowed(s.dir.Path(AllowedFile))
+	if err != nil {
+		s.config.Logger.Error().Err(err).Msg("cannot read the allowed commands")
+		return fmt.Errorf("the server cannot read its %s; its log says why", AllowedFile)
+	} else if all.covers(needed) {
+		return nil
+	}
+	entry, _ := json.Marshal(needed) // plain data, which always encodes
+	if text, err := yamlfile.FromJSON(entry); err == nil {
+		entry = text
+	}
+	return fmt.Errorf("the %s provider would run a command on the server's host that its owner has not allowed; "+
+		"the owner can apply the file, or add this to %s in the data folder:\n%s", file.Provider.Kind(), AllowedFile, entry)
+}

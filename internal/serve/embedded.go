@@ -1,0 +1,126 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/tideline/tideline/internal/auth"
+	"github.com/tideline/tideline/internal/bus"
+)
+
+const (
+	// handshakeTimeout lets a whole fleet reconnect at once without being turned away.
+	handshakeTimeout = 30 * time.Second
+	// storeLimit is in effect none. Left to itself the server takes a share of
+	// the space that is free at its start, and goes on refusing writes after space returns.
+	storeLimit = 1 << 60
+	// memoryLimit is for streams in memory, of which Tideline has none.
+	memoryLimit = 64 << 20
+)
+
+// embed starts a NATS server in this process, and settles the routes to it.
+func (s *Server) embed(ctx context.Context) (link, error) {
+	plan, err := s.planNetwork()
+	if err != nil {
+		return link{}, err
+	}
+	broker, door, err := auth.NewServer(s.brokerOptions(plan), s.secret, Verbs, s.config.Logger)
+	if err != nil {
+		return link{}, fmt.Errorf("set up the bus: %w", err)
+	}
+	broker.SetLogger(newBrokerLog(s.config.Logger, s.fail), false, false)
+	var decide sync.Once
+	s.onClose(func() {
+		decide.Do(func() { door.Admit(nil) })
+		broker.Shutdown()
+		broker.WaitForShutdown()
+	})
+	broker.Start()
+	for ctx.Err() == nil && !broker.ReadyForConnections(50*time.Millisecond) {
+	}
+	if ctx.Err() != nil {
+		return link{}, context.Cause(ctx)
+	}
+	if err := s.settleRoutes(plan, broker.Addr().(*net.TCPAddr).Port); err != nil {
+		return link{}, err
+	}
+	conn, err := nats.Connect("", nats.InProcessServer(broker), nats.Name("tideline serve"),
+		nats.UserInfo(auth.TheControl.User(), s.secret.Password(auth.TheControl)), nats.CustomInboxPrefix(auth.ControlInbox),
+		nats.Timeout(handshakeTimeout), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond),
+		nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			s.config.Logger.Warn().Err(err).Msg("the bus reported an error to the control plane")
+		}),
+		nats.ClosedHandler(func(conn *nats.Conn) {
+			s.fail(errors.Join(errors.New("the bus closed the control plane's connection"), conn.LastError()))
+		}),
+	)
+	if err != nil {
+		return link{}, fmt.Errorf("connect to the embedded bus: %w", err)
+	}
+	s.onClose(conn.Close)
+	return link{conn: conn, clients: door, admit: func(authority *auth.Authority) error {
+		decide.Do(func() { door.Admit(authority) })
+		return nil
+	}}, nil
+}
+
+func (s *Server) brokerOptions(plan *networkPlan) *server.Options {
+	options := &server.Options{
+		ServerName: "tideline", Host: plan.host, Port: plan.port, NoSigs: true, MaxPayload: bus.MaxPayload,
+		AuthTimeout: handshakeTimeout.Seconds(), TLSTimeout: handshakeTimeout.Seconds(),
+		// The server adds datadir.StoreFolder to the path.
+		JetStream: true, StoreDir: s.dir.Path(), SyncAlways: true, DisableJetStreamBanner: true,
+		JetStreamMaxStore: storeLimit, JetStreamMaxMemory: memoryLimit,
+	}
+	if plan.port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	if plan.tls != nil {
+		options.TLSConfig, options.AllowNonTLS = plan.tls.config(), plan.loopback()
+		// Agents do not resume sessions, and each would be sent a ticket.
+		options.TLSConfig.SessionTicketsDisabled = true
+	}
+	return options
+}
+
+// brokerLog passes on what the embedded server says.
+type brokerLog struct {
+	logger zerolog.Logger
+	// limited is for what any client can cause, as often as it likes.
+	limited zerolog.Logger
+	fail    func(error)
+}
+
+func newBrokerLog(logger zerolog.Logger, fail func(error)) *brokerLog {
+	return &brokerLog{logger, logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Minute}), fail}
+}
+
+func (l *brokerLog) Noticef(format string, v ...any) { say(l.logger.Debug(), format, v) }
+func (l *brokerLog) Warnf(format string, v ...any)   { say(l.limited.Warn(), format, v) }
+func (l *brokerLog) Errorf(format string, v ...any)  { say(l.limited.Warn(), format, v) }
+func (l *brokerLog) Debugf(string, ...any)           {}
+func (l *brokerLog) Tracef(string, ...any)           {}
+
+func (l *brokerLog) Fatalf(format string, v ...any) {
+	for _, value := range v {
+		if err, ok := value.(*net.OpError); ok {
+			l.fail(listenError(err, "--listen"))
+		}
+	}
+	l.fail(fmt.Errorf("the bus failed: %s", fmt.Sprintf(format, v...)))
+}
+
+func say(event *zerolog.Event, format string, v []any) {
+	if event.Enabled() {
+		event.Str("detail", fmt.Sprintf(format, v...)).Msg("the bus reports")
+	}
+}
