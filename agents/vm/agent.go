@@ -29,6 +29,8 @@ type Options struct {
 	Meter Meter
 	// Socket is the path of the local API, or "" for none.
 	Socket string
+	// StateFile, if set, carries what the application said over a restart of the agent.
+	StateFile string
 	// Port is the instance's own, if it has one. It is scraped unless the group names another.
 	Port int
 	Log  zerolog.Logger
@@ -44,15 +46,13 @@ type Agent struct {
 // New opens the local API's socket, so that an application started next finds it. Run closes it.
 func New(options Options) (*Agent, error) {
 	a := &Agent{options: options}
-	state := ""
 	if options.Socket != "" {
 		var err error
 		if a.listener, err = listen(options.Socket); err != nil {
 			return nil, fmt.Errorf("open the local API: %w", err)
 		}
-		state = options.Socket + ".state"
 	}
-	a.desk = openDesk(state, options.Log)
+	a.desk = openDesk(options.StateFile, options.Log)
 	return a, nil
 }
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2"
 	"github.com/rs/zerolog"
 
+	"github.com/tideline/tideline/internal/proc"
 	"github.com/tideline/tideline/schemas"
 )
 
@@ -19,6 +19,7 @@ import (
 type desk struct {
 	log  zerolog.Logger
 	path string
+	boot string
 	// saving orders writes of the file without holding up the beat.
 	saving sync.Mutex
 
@@ -28,21 +29,37 @@ type desk struct {
 	directed chan struct{}
 }
 
+// saved is the content of the file. Claims end with the boot, as the application does.
+type saved struct {
+	Boot   string `json:"boot"`
+	Claims claims `json:"claims"`
+}
+
+// openDesk keeps no file if path is empty.
 func openDesk(path string, log zerolog.Logger) *desk {
 	d := &desk{log: log, path: path, directed: make(chan struct{})}
+	d.boot, _ = proc.BootID() // without it, all boots look alike
+	var last saved
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return d
-	}
-	// An application that was waiting on the last agent needs time to come back.
-	d.duty.asked = time.Now()
 	if err == nil {
-		err = json.Unmarshal(data, &d.duty.claims)
+		err = json.Unmarshal(data, &last)
 	}
-	if err != nil {
+	if err == nil && last.Boot == d.boot {
+		// An application that was waiting on the last agent needs time to come back.
+		d.duty.claims, d.duty.asked = last.Claims, time.Now()
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		log.Warn().Err(err).Str("file", path).Msg("cannot restore what the application said")
 	}
 	return d
+}
+
+// save does not sync: the file need only outlive the agent, and a worker may say busy for every job.
+func (d *desk) save(c claims) error {
+	data, _ := json.Marshal(saved{d.boot, c}) // plain data, which always encodes
+	if err := os.WriteFile(d.path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(d.path+".new", d.path)
 }
 
 func (d *desk) follow(directive schemas.Directive) {
@@ -73,9 +90,8 @@ func (d *desk) change(apply func(*duty)) Status {
 	after, status := d.duty.claims, d.duty.status(time.Now())
 	first = first && !d.duty.asked.IsZero()
 	d.mu.Unlock()
-	if after != before || first {
-		data, _ := json.Marshal(after) // plain data, which always encodes
-		if err := renameio.WriteFile(d.path, data, 0o600); err != nil {
+	if d.path != "" && (after != before || first) {
+		if err := d.save(after); err != nil {
 			d.log.Warn().Err(err).Msg("a restart of the agent would forget what the application said")
 		}
 	}

@@ -58,6 +58,8 @@ func run(ctx context.Context, args []string) error {
 		return reportMachine(ctx, args)
 	}
 	switch command := args[0]; command {
+	case "lb":
+		return reportBalancer(ctx, args[1:])
 	case "status", "protect", "unprotect", "busy", "idle", "draining", "wait-drain":
 		return callAgent(ctx, command, args[1:])
 	case "version", "--version":

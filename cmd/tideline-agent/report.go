@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -45,7 +46,12 @@ func reportMachine(ctx context.Context, args []string) error {
 	if err != nil {
 		return inputError{err}
 	}
-	agent, err := vm.New(vm.Options{Config: config, Meter: meter, Socket: *socket, Log: logger(config)})
+	options := vm.Options{Config: config, Meter: meter, Socket: *socket, Log: logger(config)}
+	if *socket != "" {
+		// systemd names a folder that, unlike the socket's, stays while the unit is stopped.
+		options.StateFile = filepath.Join(cmp.Or(os.Getenv("STATE_DIRECTORY"), filepath.Dir(*socket)), filepath.Base(*socket)+".json")
+	}
+	agent, err := vm.New(options)
 	if err != nil {
 		return fmt.Errorf("%w; choose another path with --socket, or none with --socket=", err)
 	}

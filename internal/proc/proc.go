@@ -38,6 +38,12 @@ type Stat struct {
 	Resident int64
 }
 
+// BootID changes each time the machine starts.
+func BootID() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(bytes.TrimSpace(id)), err
+}
+
 // Path is that of one of a process's files.
 func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 

@@ -24,7 +24,7 @@ func (f folder) marks(pid int) bool {
 // family returns the instance's live processes, other than the caller. A
 // recorded pid counts only with its start time and in its boot.
 func (f folder) family(s state) ([]proc.Stat, error) {
-	boot, err := bootID()
+	boot, err := proc.BootID()
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/google/renameio/v2"
@@ -122,15 +121,10 @@ func (f folder) describe(identity provider.Identity) (provider.Instance, error) 
 // why explains an instance that has stopped.
 func (f folder) why(s state) string {
 	reason := "its supervisor is gone"
-	if boot, err := bootID(); err == nil && s.Boot != "" && s.Boot != boot {
+	if boot, err := proc.BootID(); err == nil && s.Boot != "" && s.Boot != boot {
 		reason = "the host was restarted"
 	}
 	return fmt.Sprintf("%s; its log is %s", cmp.Or(s.Ended, reason), f.logPath())
-}
-
-func bootID() (string, error) {
-	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(id)), err
 }
 
 // acquire makes the folder if need be, and locks it against other calls in any process.

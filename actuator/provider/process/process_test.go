@@ -240,7 +240,7 @@ func TestAReusedPidIsLeftAlone(t *testing.T) {
 	defer func() { _ = stranger.Process.Kill(); _ = stranger.Wait() }()
 	stat, err := proc.Read(stranger.Process.Pid)
 	require.NoError(t, err)
-	boot, _ := bootID()
+	boot, _ := proc.BootID()
 	earlier := proc.ID{PID: stat.PID, Start: stat.Start - 1}
 
 	for _, s := range []state{{Boot: boot, Supervisor: earlier, Command: earlier}, {Boot: "another", Supervisor: stat.ID, Command: stat.ID}} {

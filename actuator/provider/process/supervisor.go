@@ -116,7 +116,7 @@ func (s *supervisor) announce() error {
 		return err
 	}
 	s.state.Supervisor = self.ID
-	if s.state.Boot, err = bootID(); err != nil {
+	if s.state.Boot, err = proc.BootID(); err != nil {
 		return err
 	}
 	return errors.Join(proc.AdoptOrphans(), s.folder.read(planFile, &s.plan), s.folder.write(stateFile, s.state))
