@@ -146,7 +146,9 @@ func TestAPartIsDecodedLaterAndKeepsItsLines(t *testing.T) {
 	doc.Report("later.port", "is needed here")
 	doc.Report("count", "follows only from the value that could not be read")
 
-	assert.Equal(t, []Problem{{"f", 2, "later.port", "is needed here"}, {"f", 4, "later.address", "is taken"}}, doc.Err().(*Error).Problems[1:])
+	var found *Error
+	require.ErrorAs(t, doc.Err(), &found)
+	assert.Equal(t, []Problem{{"f", 2, "later.port", "is needed here"}, {"f", 4, "later.address", "is taken"}}, found.Problems[1:])
 	assert.True(t, doc.Has("later.note"))
 	assert.False(t, doc.Has("later.port"))
 }
