@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 
+	"github.com/tideline/tideline/decider"
 	"github.com/tideline/tideline/internal/auth"
 	"github.com/tideline/tideline/schemas"
 )
@@ -109,6 +110,11 @@ func (c *Client) Get(ctx context.Context, name string) (*Detail, error) {
 // GetBrief is Get without the instances.
 func (c *Client) GetBrief(ctx context.Context, name string) (*Detail, error) {
 	return call[*Detail](ctx, c, VerbGet, GroupRequest{Group: name, Brief: true})
+}
+
+// Explain says why a group has its size, or had it at a time that is not zero.
+func (c *Client) Explain(ctx context.Context, name string, at time.Time) (*decider.Explanation, error) {
+	return call[*decider.Explanation](ctx, c, VerbExplain, GroupRequest{Group: name, At: at})
 }
 
 // Metrics lists the per-group metrics that a group's policy reads.

@@ -23,8 +23,10 @@ const settlePause = 250 * time.Millisecond
 // A draft is a private copy of a group's fold, on which a change is tried.
 type draft struct {
 	*group.State
-	now   schemas.LogTime
-	fence bus.Fence
+	// origin is what it was copied from, or nil for a group that the log has never had.
+	origin *schemas.Checkpoint
+	now    schemas.LogTime
+	fence  bus.Fence
 }
 
 // A plan returns the event that a request needs, or nil if the group is already as asked.
@@ -75,13 +77,12 @@ func (s *Server) draft(ctx context.Context, name string) (*draft, error) {
 	if g == nil {
 		return d, nil
 	}
-	snapshot := &schemas.Checkpoint{Format: schemas.FormatVersion}
 	g.Read(func(r *group.Replica, now schemas.LogTime) {
-		d.now, snapshot.Position = now, r.Position
-		snapshot.Group, err = r.Marshal()
+		d.now = now
+		d.origin, err = r.Checkpoint()
 	})
 	if err == nil {
-		d.State, err = group.Restore(snapshot)
+		d.State, err = group.Restore(d.origin)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("copy the state of %s: %w", name, err)

@@ -3,10 +3,12 @@ package api
 import (
 	"context"
 
+	"github.com/tideline/tideline/decider"
+	"github.com/tideline/tideline/internal/group"
 	"github.com/tideline/tideline/schemas"
 )
 
-// rehearse carries an apply out on a copy of the group.
+// rehearse carries an apply out on a copy of the group, and lets a copy of its decider answer.
 func (s *Server) rehearse(ctx context.Context, user string, file *schemas.Group, plan plan) (*Summary, error) {
 	d, err := s.draft(ctx, file.Name)
 	if err != nil {
@@ -16,15 +18,28 @@ func (s *Server) rehearse(ctx context.Context, user string, file *schemas.Group,
 	if err != nil {
 		return nil, err
 	}
-	if spec != nil {
-		if err := d.Apply(d.record(user, *spec)); err != nil {
-			return nil, Errorf(Refused, "%s cannot take this change: %v", file.Name, err)
+	core := decider.New()
+	if d.Exists() {
+		if err := core.Unmarshal(d.State, d.origin.Decider); err != nil {
+			return nil, err
 		}
+	}
+	replica := &group.Replica{State: d.State, Follower: core}
+	if spec != nil {
+		err = replica.Apply(d.record(user, *spec))
+	}
+	if decision, due := core.Decide(d.State); due && err == nil {
+		err = replica.Apply(group.NewRecord(decision, d.Position+1))
+	}
+	if err != nil {
+		return nil, Errorf(Refused, "%s cannot take this change: %v", file.Name, err)
 	}
 	if s.Check != nil && file.Provider != nil {
 		if err := s.Check(ctx, file); err != nil {
 			return nil, Errorf(Refused, "the %s provider's check failed: %v", file.Provider.Kind(), err)
 		}
 	}
-	return new(Summarize(d.State, d.now)), nil
+	summary := Summarize(d.State, d.now)
+	summary.Reason = core.Explain(d.State).Reason
+	return &summary, nil
 }

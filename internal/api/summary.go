@@ -71,12 +71,14 @@ func (s *Summary) NoteWriteError(err error) {
 	if err == nil {
 		return
 	}
-	s.StatusDetails = append(s.StatusDetails, schemas.StatusDetail{
-		Type: schemas.LogUnavailable, Message: fmt.Sprintf("Scaling has stopped until the log can be written: %v", err),
-	})
+	s.StatusDetails = append(s.StatusDetails, writeErrorDetail(err))
 	if s.Status != schemas.StatusDeleting {
 		s.Status = schemas.StatusError
 	}
+}
+
+func writeErrorDetail(err error) schemas.StatusDetail {
+	return schemas.StatusDetail{Type: schemas.LogUnavailable, Message: fmt.Sprintf("Scaling has stopped until the log can be written: %v", err)}
 }
 
 // List summarizes every group, in order of name.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tideline/tideline/decider"
 	"github.com/tideline/tideline/internal/group"
 	"github.com/tideline/tideline/schemas"
 )
@@ -31,6 +32,7 @@ func (s *Server) handleVerbs() {
 	s.Handle(VerbPing, func(context.Context, string, []byte) (any, error) { return struct{}{}, nil })
 	s.Handle(VerbList, Typed(s.list))
 	s.Handle(VerbGet, Typed(s.get))
+	s.Handle(VerbExplain, Typed(s.explain))
 	s.Handle(VerbMetrics, Typed(s.metrics))
 	s.Handle(VerbApply, Typed(s.Apply))
 	for _, action := range actions {
@@ -76,6 +78,15 @@ func (s *Server) get(ctx context.Context, _ string, request GroupRequest) (detai
 	}
 	detail.NoteWriteError(trouble)
 	return detail, nil
+}
+
+func (s *Server) explain(ctx context.Context, _ string, request GroupRequest) (*decider.Explanation, error) {
+	trouble := s.catchUp(ctx)
+	explanation, err := Explain(ctx, s.Mirror, request.Group, request.At)
+	if err == nil && trouble != nil && request.At.IsZero() {
+		explanation.StatusDetails = append(explanation.StatusDetails, writeErrorDetail(trouble))
+	}
+	return explanation, err
 }
 
 func (s *Server) metrics(ctx context.Context, _ string, request GroupRequest) (metrics []Metric, err error) {

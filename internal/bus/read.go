@@ -103,6 +103,10 @@ func next(messages jetstream.MessagesContext) (Message, error) {
 	if err != nil {
 		return Message{}, err
 	}
+	return messageOf(raw)
+}
+
+func messageOf(raw jetstream.Msg) (Message, error) {
 	meta, err := raw.Metadata()
 	if err != nil {
 		return Message{}, err
