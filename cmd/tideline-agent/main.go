@@ -10,9 +10,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
+
+	"github.com/tideline/tideline/internal/version"
 )
 
 const usage = `Usage:
@@ -63,8 +64,7 @@ func run(ctx context.Context, args []string) error {
 	case "status", "protect", "unprotect", "busy", "idle", "draining", "wait-drain":
 		return callAgent(ctx, command, args[1:])
 	case "version", "--version":
-		info, _ := debug.ReadBuildInfo()
-		fmt.Println("tideline-agent", info.Main.Version)
+		fmt.Println("tideline-agent", version.String())
 	case "help":
 		fmt.Print(usage)
 	default:
