@@ -11,7 +11,7 @@ type HetznerProvider struct {
 	Image string `json:"image"`
 	// Locations are the group's zones, such as fsn1 and nbg1.
 	Locations []string `json:"locations"`
-	// Networks are private networks to join, by name or id. The first gives the instance's address.
+	// Networks are private networks to join, by name or id. The first that a server joins gives its address.
 	Networks []string `json:"networks,omitempty"`
 	// Firewalls are applied to each server, by name or id.
 	Firewalls []string `json:"firewalls,omitempty"`
@@ -69,5 +69,5 @@ func (p *HetznerProvider) Problems() []Problem {
 	if !p.IPv4() && !p.IPv6() && len(p.Firewalls) > 0 {
 		c.add("firewalls", "apply only to public addresses, and publicIPv4 and publicIPv6 are both false")
 	}
-	return c.problems
+	return append(c.problems, UserDataProblems("userData", p.UserData)...)
 }

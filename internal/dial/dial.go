@@ -46,11 +46,8 @@ func needsTLS(urls string) (bool, error) {
 			continue
 		}
 		count++
-		if !strings.Contains(text, "://") {
-			text = "nats://" + text
-		}
 		// The text stays out of the error, as a URL may hold a password.
-		u, err := url.Parse(text)
+		u, err := parse(text)
 		if err != nil || u.Hostname() == "" || (u.Scheme != "nats" && u.Scheme != "tls") {
 			return false, fmt.Errorf("url: entry %d is not of the form nats://HOST:PORT or tls://HOST:PORT", count)
 		}
@@ -66,4 +63,21 @@ func needsTLS(urls string) (bool, error) {
 func Loopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || (err == nil && address.Unmap().IsLoopback())
+}
+
+// LoopbackOnly says whether no other machine could reach any of the URLs, which have commas between.
+func LoopbackOnly(urls string) bool {
+	for text := range strings.SplitSeq(urls, ",") {
+		if u, err := parse(strings.TrimSpace(text)); err == nil && u.Hostname() != "" && !Loopback(u.Hostname()) {
+			return false
+		}
+	}
+	return true
+}
+
+func parse(text string) (*url.URL, error) {
+	if !strings.Contains(text, "://") {
+		text = "nats://" + text
+	}
+	return url.Parse(text)
 }

@@ -74,3 +74,12 @@ func TestABadURLIsRefusedWithoutEchoingIt(t *testing.T) {
 		assert.NotContains(t, err.Error(), "secret")
 	}
 }
+
+func TestLoopbackOnly(t *testing.T) {
+	for urls, want := range map[string]bool{
+		"": true, "nats://127.0.0.1:4222": true, "localhost:4222, tls://[::1]:4222": true,
+		"tls://10.0.0.2:4222": false, "nats://127.0.0.1:4222,bus.example:4222": false,
+	} {
+		assert.Equal(t, want, dial.LoopbackOnly(urls), urls)
+	}
+}

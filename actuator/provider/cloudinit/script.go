@@ -39,6 +39,12 @@ func InstallScript(enrollment provider.Enrollment) (string, error) {
 	return script(enrollment, false)
 }
 
+// BootScript is InstallScript for a machine that is booting: it returns at once,
+// and the agent's unit fetches the agent, for as long as that takes.
+func BootScript(enrollment provider.Enrollment) (string, error) {
+	return script(enrollment, true)
+}
+
 // script leaves the fetching to the unit if background is set.
 func script(enrollment provider.Enrollment, background bool) (string, error) {
 	type download struct {
