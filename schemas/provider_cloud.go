@@ -3,7 +3,6 @@ package schemas
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,7 +10,7 @@ import (
 // ReservedLabelPrefix begins the keys of the labels and tags by which Tideline knows its cloud instances.
 const ReservedLabelPrefix = "tideline-"
 
-var anyText = regexp.MustCompile(`\S`)
+var anyText = compileLazily(`\S`)
 
 // cloudCheck gathers the problems of a cloud's provider block.
 type cloudCheck struct{ problems []Problem }
@@ -21,20 +20,20 @@ func (c *cloudCheck) add(path, format string, args ...any) {
 }
 
 // field checks a value that must be given.
-func (c *cloudCheck) field(path, value string, pattern *regexp.Regexp, want string) {
+func (c *cloudCheck) field(path, value string, pattern lazyPattern, want string) {
 	if value == "" {
 		c.add(path, "is missing; it must be %s", want)
 	}
 	c.optional(path, value, pattern, want)
 }
 
-func (c *cloudCheck) optional(path, value string, pattern *regexp.Regexp, want string) {
+func (c *cloudCheck) optional(path, value string, pattern lazyPattern, want string) {
 	if value != "" && !pattern.MatchString(value) {
 		c.add(path, "is %q; it must be %s", value, want)
 	}
 }
 
-func (c *cloudCheck) list(path string, values []string, pattern *regexp.Regexp, want string) {
+func (c *cloudCheck) list(path string, values []string, pattern lazyPattern, want string) {
 	seen := make(map[string]bool, len(values))
 	for i, value := range values {
 		at := fmt.Sprintf("%s[%d]", path, i)
@@ -47,14 +46,14 @@ func (c *cloudCheck) list(path string, values []string, pattern *regexp.Regexp, 
 }
 
 // zones checks a list that needs at least one entry.
-func (c *cloudCheck) zones(path string, values []string, pattern *regexp.Regexp, want string) {
+func (c *cloudCheck) zones(path string, values []string, pattern lazyPattern, want string) {
 	if len(values) == 0 {
 		c.add(path, "is missing; it must list at least %s", want)
 	}
 	c.list(path, values, pattern, want)
 }
 
-func (c *cloudCheck) labels(path string, labels map[string]string, keys, values *regexp.Regexp, want string) {
+func (c *cloudCheck) labels(path string, labels map[string]string, keys, values lazyPattern, want string) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		switch at := path + "." + key; {
 		case strings.HasPrefix(key, ReservedLabelPrefix):

@@ -2,7 +2,6 @@ package schemas
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -32,13 +31,13 @@ type EC2Provider struct {
 }
 
 var (
-	ec2Region       = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
-	ec2Template     = regexp.MustCompile(`^[-a-zA-Z0-9()./_]{3,128}$`)
-	ec2Subnet       = regexp.MustCompile(`^subnet-[0-9a-f]+$`)
-	ec2InstanceType = regexp.MustCompile(`^[-a-z0-9]+\.[-a-z0-9]+$`)
-	ec2TargetGroup  = regexp.MustCompile(`^arn:[-a-z]+:elasticloadbalancing:[-a-z0-9]+:[0-9]+:targetgroup/[-a-zA-Z0-9]+/[0-9a-z]+$`)
-	ec2TagKey       = regexp.MustCompile(`^.{1,128}$`)
-	ec2TagValue     = regexp.MustCompile(`^.{0,256}$`)
+	ec2Region       = compileLazily(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
+	ec2Template     = compileLazily(`^[-a-zA-Z0-9()./_]{3,128}$`)
+	ec2Subnet       = compileLazily(`^subnet-[0-9a-f]+$`)
+	ec2InstanceType = compileLazily(`^[-a-z0-9]+\.[-a-z0-9]+$`)
+	ec2TargetGroup  = compileLazily(`^arn:[-a-z]+:elasticloadbalancing:[-a-z0-9]+:[0-9]+:targetgroup/[-a-zA-Z0-9]+/[0-9a-z]+$`)
+	ec2TagKey       = compileLazily(`^.{1,128}$`)
+	ec2TagValue     = compileLazily(`^.{0,256}$`)
 )
 
 // Problems reports what can be seen to be wrong without asking AWS.

@@ -2,7 +2,6 @@ package schemas
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -26,18 +25,18 @@ type GCEProvider struct {
 }
 
 var (
-	gceProject  = regexp.MustCompile(`^([a-z0-9.-]+:)?[a-z][-a-z0-9]*$`)
-	gceZone     = regexp.MustCompile(`^[a-z]+(-[a-z]+)+[0-9]+-[a-z0-9]+$`)
-	gceTemplate = regexp.MustCompile(`^(?:(?:(?:https://[a-z.]+/compute/[a-z0-9]+/)?projects/([-a-z0-9.:]+)/)?` +
+	gceProject  = compileLazily(`^([a-z0-9.-]+:)?[a-z][-a-z0-9]*$`)
+	gceZone     = compileLazily(`^[a-z]+(-[a-z]+)+[0-9]+-[a-z0-9]+$`)
+	gceTemplate = compileLazily(`^(?:(?:(?:https://[a-z.]+/compute/[a-z0-9]+/)?projects/([-a-z0-9.:]+)/)?` +
 		`(?:global|regions/([-a-z0-9]+))/instanceTemplates/)?([a-z][-a-z0-9]{0,62})$`)
-	gceLabelKey   = regexp.MustCompile(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]{0,62}$`)
-	gceLabelValue = regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\p{N}]{0,63}$`)
+	gceLabelKey   = compileLazily(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]{0,62}$`)
+	gceLabelValue = compileLazily(`^[-_\p{Ll}\p{Lo}\p{N}]{0,63}$`)
 )
 
 // TemplatePath takes InstanceTemplate apart. The region is empty for a global
 // template, and the name is empty if the field is not valid.
 func (p *GCEProvider) TemplatePath() (project, region, name string) {
-	parts := gceTemplate.FindStringSubmatch(p.InstanceTemplate)
+	parts := gceTemplate().FindStringSubmatch(p.InstanceTemplate)
 	switch {
 	case parts == nil:
 		return "", "", ""

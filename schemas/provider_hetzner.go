@@ -1,7 +1,5 @@
 package schemas
 
-import "regexp"
-
 // HetznerProvider runs instances as Hetzner Cloud servers. The API token, which
 // also selects the project, comes from the actuator's environment.
 type HetznerProvider struct {
@@ -35,9 +33,9 @@ type HetznerProvider struct {
 const HetznerUserDataLimit = 32 << 10
 
 var (
-	hetznerLocation   = regexp.MustCompile(`^[a-z][a-z0-9]*$`)
-	hetznerLabelKey   = regexp.MustCompile(`^([[:alnum:]]([-_.[:alnum:]]{0,251}[[:alnum:]])?/)?[[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?$`)
-	hetznerLabelValue = regexp.MustCompile(`^([[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?)?$`)
+	hetznerLocation   = compileLazily(`^[a-z][a-z0-9]*$`)
+	hetznerLabelKey   = compileLazily(`^([[:alnum:]]([-_.[:alnum:]]{0,251}[[:alnum:]])?/)?[[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?$`)
+	hetznerLabelValue = compileLazily(`^([[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?)?$`)
 )
 
 // IPv4 says whether servers get a public IPv4 address.

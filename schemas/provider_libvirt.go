@@ -3,7 +3,6 @@ package schemas
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -100,10 +99,10 @@ func IsLibvirtPool(name string) bool {
 const libvirtAddress = `([A-Za-z0-9][-A-Za-z0-9.]*|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?`
 
 var (
-	libvirtName = regexp.MustCompile(`^[A-Za-z0-9_][-A-Za-z0-9_.+~]{0,254}$`)
+	libvirtName = compileLazily(`^[A-Za-z0-9_][-A-Za-z0-9_.+~]{0,254}$`)
 	// libvirtURI admits no query, where libvirt takes commands, sockets and key
 	// files, and no plain TCP, which would carry agents' credentials in the clear.
-	libvirtURI = regexp.MustCompile(`^(qemu://|qemu\+ssh://([A-Za-z0-9_][-A-Za-z0-9_.]*@)?` + libvirtAddress + `|qemu\+tls://` + libvirtAddress + `)/(system|session)$`)
+	libvirtURI = compileLazily(`^(qemu://|qemu\+ssh://([A-Za-z0-9_][-A-Za-z0-9_.]*@)?` + libvirtAddress + `|qemu\+tls://` + libvirtAddress + `)/(system|session)$`)
 )
 
 // Problems reports what is wrong with the block.

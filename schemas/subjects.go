@@ -1,7 +1,6 @@
 package schemas
 
 import (
-	"regexp"
 	"strings"
 )
 
@@ -76,7 +75,7 @@ const (
 	QuerySource = "query_"
 )
 
-var namePattern = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+var namePattern = compileLazily(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
 // NameRule says in words what ValidName accepts.
 const NameRule = "up to 63 lower-case letters, digits and hyphens, starting with a letter and not ending with a hyphen"

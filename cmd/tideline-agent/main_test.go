@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"regexp"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -65,4 +67,19 @@ func TestAShellScriptsView(t *testing.T) {
 	require.NoError(t, agent.Process.Signal(syscall.SIGTERM))
 	assert.NoError(t, agent.Wait())
 	peer.Until(func(s *schemas.Sample) bool { return s.Leaving })
+}
+
+// What a package builds as it starts stays in the memory of every VM.
+func TestImportsAllocateLittle(t *testing.T) {
+	cmd := exec.Command(testenv.Binary(t, "tideline-agent"), "version")
+	cmd.Env = []string{"GODEBUG=inittrace=1"}
+	trace, err := cmd.CombinedOutput()
+	require.NoError(t, err)
+	total := 0
+	for _, match := range regexp.MustCompile(`(\d+) bytes`).FindAllSubmatch(trace, -1) {
+		bytes, _ := strconv.Atoi(string(match[1]))
+		total += bytes
+	}
+	assert.Positive(t, total)
+	assert.Less(t, total, 512<<10, "%s", trace)
 }
