@@ -1,0 +1,198 @@
+package trace
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	errNotTime  = errors.New("is not a date and time, or seconds or milliseconds since 1970")
+	errRounded  = errors.New("has lost its last digits to a spreadsheet: export the column again, formatted as a whole number or a date")
+	errZoneName = errors.New("names a time zone by letters, which several zones share: give --time-zone, such as Europe/Berlin")
+)
+
+// Layouts are those of a cell that normalize has been over.
+var (
+	plainDates = []string{
+		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2.1.2006", "2.1.06", "2006年1月2日",
+		"2 Jan 2006", "2-Jan-2006", "2-Jan-06", "2/Jan/2006", "2 January 2006", "2. January 2006", "Jan 2 2006", "January 2 2006",
+	}
+	numericDates = map[string][]string{
+		"dmy": {"2/1/2006", "2-1-2006", "2/1/06", "2-1-06"},
+		"mdy": {"1/2/2006", "1-2-2006", "1/2/06", "1-2-06", "1.2.2006", "1.2.06"},
+		"ymd": {"06/1/2", "06-1-2", "06.1.2"},
+	}
+	clocks  = []string{" 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", " 3 PM", ":15:04:05", " 15.04.05", " 15.04", " 150405", "150405", ""}
+	offsets = []string{"", " Z07:00", " Z0700", " Z07"}
+
+	weekday  = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? `)
+	ordinal  = regexp.MustCompile(`(\d)(?:ST|ND|RD|TH)\b`)
+	joint    = regexp.MustCompile(`(\d)T(\d)|(\d)([AP]M)\b`)
+	filler   = regexp.MustCompile(`,? (?:@ |AT )?`)
+	offset   = regexp.MustCompile(`(:\d\d(?:[.,]\d+)?|[AP]M| \d{6}) ?(?:(?:GMT|UTC)?([-+]\d\d(?::?\d\d)?)(?: \(?[A-Z ]+\)?)?|Z|UTC|GMT)$`)
+	zoneName = regexp.MustCompile(` [A-Z]{3,5}$`)
+)
+
+// normalize brings the many spellings of a time down to the layouts above.
+func normalize(cell string) string {
+	cell = strings.Join(strings.Fields(strings.ToUpper(cell)), " ")
+	cell = weekday.ReplaceAllString(cell, "")
+	cell = ordinal.ReplaceAllString(cell, "$1")
+	cell = joint.ReplaceAllString(cell, "$1$3 $2$4")
+	cell = filler.ReplaceAllString(cell, " ")
+	if parts := offset.FindStringSubmatch(cell); parts != nil {
+		cell = strings.TrimSuffix(cell, parts[0]) + parts[1] + " " + parts[2]
+		if parts[2] == "" {
+			cell += "Z"
+		}
+	}
+	return cell
+}
+
+// clock reads the times of one column, row after row.
+type clock struct {
+	zone *time.Location
+	// order is a key of numericDates, or "" while it is not known.
+	order string
+	// serial allows a spreadsheet's count of days.
+	serial bool
+	// layout is that of the last cell, and most likely that of the next.
+	layout string
+	// last and step are the previous time and the way to it, in milliseconds.
+	last, step int64
+	// assumedUTC says that a time had neither an offset nor a zone.
+	assumedUTC bool
+}
+
+// read returns milliseconds since 1970.
+func (c *clock) read(cell string) (int64, error) {
+	at, err := c.parse(cell)
+	if err == nil {
+		c.last, c.step = at, at-c.last
+	}
+	return at, err
+}
+
+func (c *clock) parse(cell string) (int64, error) {
+	if c.layout != "" {
+		if t, err := time.Parse(c.layout, cell); err == nil {
+			return c.place(t), nil
+		}
+	}
+	if len(cell) > 80 {
+		return 0, errNotTime
+	}
+	if count, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64); err == nil {
+		if at, err := c.fromCount(cell, count); !errors.Is(err, errNotTime) {
+			return at, err
+		}
+	}
+	if t, err := time.Parse(time.RFC3339, cell); err == nil {
+		c.layout = time.RFC3339
+		return t.UnixMilli(), nil
+	}
+	const plainISO = "2006-01-02T15:04:05"
+	if t, err := time.Parse(plainISO, cell); err == nil {
+		c.layout = plainISO
+		return c.place(t), nil
+	}
+	cell = normalize(cell)
+	if name := zoneName.FindString(cell); name != "" {
+		if _, err := c.spelt(strings.TrimSuffix(cell, name)); c.zone == nil && !errors.Is(err, errNotTime) {
+			return 0, errZoneName
+		}
+		cell = strings.TrimSuffix(cell, name)
+	}
+	t, err := c.spelt(cell)
+	if err != nil {
+		return 0, err
+	}
+	return c.place(t), nil
+}
+
+func (c *clock) spelt(cell string) (time.Time, error) {
+	if t, err := time.Parse(c.layout, cell); err == nil && c.layout != "" {
+		return t, nil
+	}
+	if t, layout := search(cell, slices.Concat(numericDates[c.order], plainDates)); layout != "" {
+		c.layout = layout
+		return t, nil
+	}
+	if _, layout := search(cell, slices.Concat(numericDates["dmy"], numericDates["mdy"])); layout != "" && c.order == "" {
+		return time.Time{}, errAmbiguous
+	}
+	return time.Time{}, errNotTime
+}
+
+// search returns the first layout that fits, or "".
+func search(cell string, dates []string) (time.Time, string) {
+	for _, date := range dates {
+		// Most dates fail on their own part, which spares trying every clock with them.
+		var failure *time.ParseError
+		if _, err := time.Parse(date, cell); errors.As(err, &failure) && !strings.Contains(failure.Message, "extra text") {
+			continue
+		}
+		for _, clock := range clocks {
+			for _, offset := range offsets {
+				if t, err := time.Parse(date+clock+offset, cell); err == nil && t.Year() >= 1970 && t.Year() < 2200 {
+					return t, date + clock + offset
+				}
+			}
+		}
+	}
+	return time.Time{}, ""
+}
+
+// fromCount tells the unit of a count from its size: it must give a year from 1990 to 2100.
+func (c *clock) fromCount(cell string, count float64) (int64, error) {
+	const earliest, latest = 631_152_000, 4_102_444_800
+	for _, perSecond := range []float64{1, 1e3, 1e6, 1e9} {
+		if seconds := count / perSecond; seconds >= earliest && seconds < latest {
+			if strings.IndexAny(cell, "eE") > 0 && len(cell) < len("1.70000000E+9") {
+				return 0, errRounded
+			}
+			return int64(math.Round(seconds * 1000)), nil
+		}
+	}
+	const serialOf1970 = 25569
+	if seconds := (count - serialOf1970) * day.Seconds(); c.serial && seconds >= earliest && seconds < latest {
+		return c.local(time.Unix(int64(math.Round(seconds)), 0)), nil
+	}
+	return 0, errNotTime
+}
+
+// place takes a time that was parsed with c.layout.
+func (c *clock) place(t time.Time) int64 {
+	if strings.Contains(c.layout, "Z07") {
+		return t.UnixMilli()
+	}
+	return c.local(t)
+}
+
+// local reads the digits of a UTC time as a time in the zone. In the hour that
+// clocks repeat, it is the reading that goes on best from the rows before.
+func (c *clock) local(digits time.Time) int64 {
+	if c.zone == nil {
+		c.assumedUTC = true
+		return digits.UnixMilli()
+	}
+	offsetAt := func(t time.Time) time.Duration {
+		_, seconds := t.In(c.zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before, after := offsetAt(digits.Add(-day)), offsetAt(digits.Add(day))
+	first, second := digits.Add(-before), digits.Add(-after)
+	if before == after || offsetAt(second) != after {
+		return first.UnixMilli()
+	}
+	expected := time.UnixMilli(c.last + c.step)
+	if offsetAt(first) != before || c.step != c.last && second.Sub(expected).Abs() < first.Sub(expected).Abs() {
+		return second.UnixMilli()
+	}
+	return first.UnixMilli()
+}
