@@ -151,6 +151,14 @@ func (g *Group) ServingPort(instance *Instance) int {
 	return valueOr(cmp.Or(g.LoadBalancer, &LoadBalancer{}).Port, cmp.Or(instance.Port, 80))
 }
 
+// Interval is the time from one run of the query to the next.
+func (q Query) Interval() time.Duration {
+	if q.JetStream != nil {
+		return seconds(q.IntervalSec, 1)
+	}
+	return seconds(q.IntervalSec, 5)
+}
+
 // Capacity is the load, as a rate or as connections, that fills one instance.
 func (b *LoadBalancer) Capacity() float64 {
 	return valueOr(cmp.Or(b.MaxRatePerInstance, b.MaxConnectionsPerInstance), 1)
