@@ -32,6 +32,7 @@ const (
 	CauseRefused     Cause = "REFUSED"
 	CauseReplace     Cause = "REPLACE"
 	CauseAdopted     Cause = "ADOPTED"
+	CauseStray       Cause = "STRAY"
 	CauseGroupDelete Cause = "GROUP_DELETED"
 )
 
@@ -63,7 +64,7 @@ type Instance struct {
 	Reported bool `json:"reported,omitzero"`
 	// Ready says that it has been Running.
 	Ready bool `json:"ready,omitzero"`
-	// Attached says that it may be a member of the provider's own balancer.
+	// Attached says that it is a member of the provider's own balancer.
 	Attached bool `json:"attached,omitzero"`
 	// Deadline is when a removal stops waiting for work to finish.
 	Deadline LogTime `json:"deadline,omitzero"`

@@ -101,7 +101,7 @@ func (s *State) foldInstances(event *schemas.Instances, sequence uint64) error {
 		return nil
 	}
 	s.ActuatorStatus, s.Foreign = event.StatusDetails, event.Foreign
-	s.Roster.change(event.Changes)
+	s.Roster.change(event.Changes, s.Now)
 	s.Templates.observe(event, &s.Roster)
 	if event.Found > 0 && !s.Deleting {
 		s.Request, s.Ordered = new(max(s.Target, event.Found)), sequence

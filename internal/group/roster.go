@@ -4,13 +4,24 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tideline/tideline/schemas"
 )
 
-// maxTombstones is enough for a late create to be recognised long after even a
-// large scale-in. One that comes later still is adopted, and scaled in as usual.
-const maxTombstones = 1024
+// The last keptTombstones are kept, and all of the last tombstoneAge, so that a
+// late create or a lagging listing is recognised. An instance that turns up
+// later still is adopted, and scaled in as usual.
+const (
+	keptTombstones = 64
+	tombstoneAge   = time.Hour
+)
+
+// Tombstone is an incarnation that was deleted.
+type Tombstone struct {
+	Incarnation string          `json:"incarnation"`
+	At          schemas.LogTime `json:"at"`
+}
 
 // Instance is the actuator's record of an instance, with what other roles say of it.
 type Instance struct {
@@ -33,7 +44,7 @@ type Roster struct {
 	// Instances are in order of name.
 	Instances []*Instance `json:"instances,omitempty"`
 	// Tombstones are the latest incarnations that were deleted, oldest first.
-	Tombstones []string `json:"tombstones,omitempty"`
+	Tombstones []Tombstone `json:"tombstones,omitempty"`
 	// Version rises with every change, so that a reader can skip its work.
 	Version uint64 `json:"version"`
 	// Failing is how many instances fail their check, or are being repaired because they did.
@@ -62,13 +73,13 @@ func (r *Roster) search(name string) (int, bool) {
 	return slices.BinarySearchFunc(r.Instances, name, func(i *Instance, name string) int { return strings.Compare(i.Name, name) })
 }
 
-func (r *Roster) change(changes []schemas.Instance) {
+func (r *Roster) change(changes []schemas.Instance, now schemas.LogTime) {
 	for _, next := range changes {
 		i, found := r.search(next.Name)
 		same := found && r.Instances[i].Incarnation == next.Incarnation
 		switch {
 		case next.State == schemas.Deleted:
-			r.Tombstones = append(r.Tombstones, next.Incarnation)
+			r.Tombstones = append(r.Tombstones, Tombstone{next.Incarnation, next.Since})
 			if same {
 				r.Instances = slices.Delete(r.Instances, i, i+1)
 			}
@@ -82,7 +93,9 @@ func (r *Roster) change(changes []schemas.Instance) {
 			r.Instances = slices.Insert(r.Instances, i, &Instance{Instance: next})
 		}
 	}
-	r.Tombstones = r.Tombstones[max(0, len(r.Tombstones)-maxTombstones):]
+	for len(r.Tombstones) > keptTombstones && now.Sub(r.Tombstones[0].At) > tombstoneAge {
+		r.Tombstones = r.Tombstones[1:]
+	}
 	r.changed()
 }
 
