@@ -77,6 +77,9 @@ func (r Report) Err() error {
 	return errors.Join(failures...)
 }
 
+// Clean says that the run removed everything that it made.
+func (r Report) Clean() bool { return r.Results[len(r.Results)-1].Outcome == Passed }
+
 // skip is the error of a check that does not apply.
 type skip string
 

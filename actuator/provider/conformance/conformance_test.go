@@ -225,7 +225,7 @@ func TestAnInterruptedRunCleansUp(t *testing.T) {
 		report := conformance.Run(ctx, config)
 		interrupt()
 		assert.ErrorContains(t, report.Err(), "canceled")
-		assert.Equal(t, conformance.Passed, report.Results[len(report.Results)-1].Outcome)
+		assert.True(t, report.Clean())
 		assert.Empty(t, c.machines)
 	}
 }
