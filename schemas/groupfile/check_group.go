@@ -33,7 +33,7 @@ func checkGroup(p place, g *schemas.Group) {
 		p.at("name").name(g.Name)
 	}
 	p.at("description").short(g.Description, maxText)
-	checkZones(p.at("zones"), g.Zones)
+	checkZones(p.at("zones"), g.Zones, g.Provider)
 	p.at("startupTimeoutSec").between(g.StartupTimeoutSec, 1, daySec)
 	p.at("windowSec").between(g.WindowSec, 1, 15)
 	if g.Provider != nil {
@@ -56,7 +56,7 @@ func checkGroup(p place, g *schemas.Group) {
 	}
 }
 
-func checkZones(p place, zones []string) {
+func checkZones(p place, zones []string, provider *schemas.Provider) {
 	if len(zones) > maxZones {
 		p.fail("has %d zones; the limit is %d", len(zones), maxZones)
 		return
@@ -68,6 +68,10 @@ func checkZones(p place, zones []string) {
 		p.item(i).matches(zone, zoneShape)
 		if slices.Contains(zones[:i], zone) {
 			p.item(i).fail("%q is listed twice; keep one", zone)
+		}
+		named := func(host schemas.LibvirtHost) bool { return host.Name == zone }
+		if provider.Kind() == "libvirt" && !slices.ContainsFunc(provider.Libvirt.Hypervisors(), named) {
+			p.item(i).fail("is %q; it must be the name of one of provider.libvirt.hosts", zone)
 		}
 	}
 }

@@ -131,6 +131,7 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		check("tcpHealthCheck: {request: é}"):                                  "ASCII",
 		check("tcpHealthCheck: {response: " + strings.Repeat("a", 1025) + "}"): "the limit is 1024",
 
+		"{zones: [rack], provider: {libvirt: {image: a}}}": "one of provider.libvirt.hosts",
 		"provider: {}": "needs exactly one of process, exec",
 		"provider: {process: {command: [a]}, exec: {command: [a]}}":                            "has process and exec",
 		"provider: {process: {command: ./server --port 80}}":                                   "must be a list",
