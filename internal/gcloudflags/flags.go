@@ -58,7 +58,7 @@ func BindSet(set *pflag.FlagSet) *Flags {
 	f.toggle(&f.useBalancer, "scale-based-on-load-balancing", "scale on the load balancer, with a target of 0.8")
 	f.names = append(f.names, "custom-metric-utilization")
 	set.StringArrayVar(&f.metrics, "custom-metric-utilization", nil,
-		"scale on a metric: `metric=M,utilization-target=N,utilization-target-type=GAUGE`; repeatable")
+		"scale on a `METRIC`, as metric=M,utilization-target=N,utilization-target-type=GAUGE; repeatable")
 	f.text(&f.updateMetric, "update-stackdriver-metric", "add or replace this `METRIC`, and keep the policy's other metrics")
 	f.text(&f.removeMetric, "remove-stackdriver-metric", "remove this `METRIC`, and keep the policy's other metrics")
 	f.text(&f.metricFilter, "stackdriver-metric-filter", "the `FILTER` of the updated metric")
@@ -87,7 +87,7 @@ func bindShared(set *pflag.FlagSet) *Flags {
 	f.period(&f.stabilization, "stabilization-period", "how long a peak of load delays scale-in")
 	f.text(&f.mode, "mode", "the `MODE`: on, off or only-scale-out")
 	f.text(&f.predictive, "cpu-utilization-predictive-method", "the `METHOD`: none or optimize-availability")
-	f.text(&f.scaleIn, "scale-in-control", "limit scale-in: `max-scaled-in-replicas=N,time-window=SEC`; N may be a percent, as in 10%")
+	f.text(&f.scaleIn, "scale-in-control", "the `LIMIT`, as max-scaled-in-replicas=N,time-window=SEC; N may be a percent, as in 10%")
 	f.text(&f.setSchedule, "set-schedule", "create or replace the schedule of this `NAME` from the --schedule-* flags")
 	f.text(&f.cron, "schedule-cron", "the schedule's starts, as a cron `EXPRESSION`")
 	f.period(&f.scheduleSec, "schedule-duration-sec", "how long the schedule lasts from each start")
