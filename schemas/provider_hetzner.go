@@ -9,7 +9,7 @@ type HetznerProvider struct {
 	Image string `json:"image"`
 	// Locations are the group's zones, such as fsn1 and nbg1.
 	Locations []string `json:"locations"`
-	// Networks are private networks to join, by name or id. The first that a server joins gives its address.
+	// Networks are private networks to join, by name or id. The one with the lowest id gives an instance's address.
 	Networks []string `json:"networks,omitempty"`
 	// Firewalls are applied to each server, by name or id.
 	Firewalls []string `json:"firewalls,omitempty"`

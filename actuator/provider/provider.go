@@ -110,6 +110,8 @@ type Enrollment struct {
 	// Downloads has the agent's binary for each GOARCH that the control plane
 	// can hand out, over HTTPS under Config.CA. It is empty on loopback.
 	Downloads map[string]Download `json:"downloads,omitempty"`
+	// Needed says that the group scales on what this agent reports.
+	Needed bool `json:"needed,omitzero"`
 }
 
 // Download is where a file is, and its checksum.

@@ -35,6 +35,8 @@ type Server struct {
 	// Allow, if set, says whether a user may apply a group file. It is not asked
 	// when the file differs from the applied one only in its autoscalingPolicy.
 	Allow func(user string, file *schemas.Group) error
+	// Admit, if set, refuses a valid file that this server could not run.
+	Admit func(file *schemas.Group) error
 	// Check, if set, asks the provider about a file during a dry run.
 	Check func(ctx context.Context, file *schemas.Group) error
 	// WriteError, if set, is why the log cannot be written now, or nil.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/tideline/tideline/actuator/provider"
+	"github.com/tideline/tideline/actuator/provider/cloud"
 	"github.com/tideline/tideline/internal/auth"
 	"github.com/tideline/tideline/internal/datadir"
 	"github.com/tideline/tideline/internal/group"
@@ -65,15 +66,31 @@ func (s *Server) enrollIssued(identity auth.Identity) provider.Enrollment {
 // Enroll is what an instance needs to run its agent. The credential is valid while the incarnation is in the roster.
 func (s *Server) Enroll(groupName, name, incarnation string) provider.Enrollment {
 	r := s.routes.remote
-	if kind := s.provider(groupName).Kind(); kind == "process" {
+	block, needed := s.provider(groupName), false
+	if g := s.Mirror.Group(groupName); g != nil {
+		g.Read(func(r *group.Replica, _ schemas.LogTime) { needed = r.NeedsAgents() })
+	}
+	if kind := block.Kind(); kind == "process" {
 		r = s.routes.local
-	} else if !s.routes.advertised && kind != "exec" {
+	} else if !s.routes.advertised && kind != "exec" && !block.Rented() { // a cloud's provider says so itself
 		s.config.Logger.Warn().Str("group", groupName).Str("instance", name).
 			Msg("the instance's agent will not reach this server, which only this machine can use; start it with --listen and --advertise")
 	}
 	enrollment := s.enrollment(r, auth.OfInstance(groupName, name, incarnation))
-	enrollment.Config.Incarnation = incarnation
+	enrollment.Config.Incarnation, enrollment.Needed = incarnation, needed
 	return enrollment
+}
+
+// admit refuses a cloud's group whose instances would run, and cost, without ever being heard.
+func (s *Server) admit(file *schemas.Group) error {
+	if !file.Provider.Rented() {
+		return nil
+	}
+	signals, _ := file.AutoscalingPolicy.Signals() // the file is valid
+	enrollment := provider.Enrollment{Needed: (&group.State{Spec: file, Signals: signals}).NeedsAgents()}
+	enrollment.Config.URL = s.routes.remote.URL
+	_, err := cloud.WithAgent(enrollment)
+	return err
 }
 
 // provider is a group's applied provider block, or nil.

@@ -207,7 +207,7 @@ func (s *Server) work(ctx context.Context) error {
 	host, _ := os.Hostname() // the name only tells people who wrote a claim
 	runner := &stage.Runner{Mirror: s.Mirror, Roles: s.roles(), Writer: fmt.Sprintf("%s/%d", host, os.Getpid()), Logger: s.config.Logger}
 	s.running.Go(func() { runner.Run(ctx) })
-	s.API = &api.Server{Mirror: s.Mirror, Logger: s.config.Logger, Allow: s.allow, Check: s.checkProvider, WriteError: runner.WriteError}
+	s.API = &api.Server{Mirror: s.Mirror, Logger: s.config.Logger, Allow: s.allow, Admit: s.admit, Check: s.checkProvider, WriteError: runner.WriteError}
 	wait, err := s.API.Start(ctx)
 	if err == nil {
 		s.running.Go(wait)

@@ -9,14 +9,21 @@ import (
 	"github.com/tideline/tideline/internal/dial"
 )
 
-// HasAgent says whether an agent on a cloud's machine could reach the control
-// plane. If not, the machine gets no agent and no credential.
-func HasAgent(enrollment provider.Enrollment) bool { return !dial.LoopbackOnly(enrollment.Config.URL) }
+// WithAgent says whether a machine gets an agent. One that could not reach the
+// control plane gets none, and no credential; that is an error if it is needed.
+func WithAgent(enrollment provider.Enrollment) (bool, error) {
+	reachable := !dial.LoopbackOnly(enrollment.Config.URL)
+	if !reachable && enrollment.Needed {
+		return false, Errorf(provider.Invalid, "the policy scales on what the instances' agents report, and they could not reach this server, "+
+			"which is on loopback only; start it with --listen 0.0.0.0:4222 --advertise HOST, or scale on per-group metrics and schedules")
+	}
+	return reachable, nil
+}
 
 // UserData is the user's own, merged with what installs the agent if there is to be one.
 func UserData(enrollment provider.Enrollment, own string) (string, error) {
-	if !HasAgent(enrollment) {
-		return own, nil
+	if with, err := WithAgent(enrollment); !with {
+		return own, err
 	}
 	return cloudinit.UserData(enrollment, own)
 }

@@ -72,6 +72,7 @@ func (p *Provider) List(ctx context.Context) ([]provider.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
+	machines = slices.DeleteFunc(machines, func(m types.Instance) bool { return !cloud.InGroup(labelsOf(m.Tags), p.group) })
 	var notices map[string]string
 	if slices.ContainsFunc(machines, func(m types.Instance) bool { return m.InstanceLifecycle == types.InstanceLifecycleTypeSpot }) {
 		if notices, err = p.spotNotices(ctx); err != nil {

@@ -177,8 +177,8 @@ func place(input *ec2.RunInstancesInput, data *types.ResponseLaunchTemplateData,
 
 // userData is the template's merged with the agent's, in base64, or nil to leave the template's as it is.
 func userData(encoded string, enrollment provider.Enrollment) (*string, error) {
-	if !cloud.HasAgent(enrollment) {
-		return nil, nil
+	if with, err := cloud.WithAgent(enrollment); !with {
+		return nil, err
 	}
 	own, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 
 	"google.golang.org/api/compute/v1"
 
 	"github.com/tideline/tideline/actuator/provider"
+	"github.com/tideline/tideline/actuator/provider/cloud"
 )
 
 // Attach adds the instance to the unmanaged instance group of its zone.
@@ -39,10 +41,27 @@ func (p *Provider) Detach(ctx context.Context, instance provider.Instance) error
 	err = p.operate(ctx, "remove from instance group "+p.spec.InstanceGroup, zone, func(ctx context.Context, api *compute.Service, id string) (*compute.Operation, error) {
 		return api.InstanceGroups.RemoveInstances(p.spec.Project, zone, p.spec.InstanceGroup, members).RequestId(id).Context(ctx).Do()
 	})
-	if notFound(err) || is(err, "memberNotFound", "MEMBER_NOT_FOUND") {
+	if notFound(err) {
 		return nil
 	}
+	if cloud.Refused(err) {
+		// No error code is documented for an instance that is no member, so look.
+		if member, lookErr := p.isMember(ctx, zone, vm); lookErr != nil || !*member {
+			return lookErr
+		}
+	}
 	return err
+}
+
+func (p *Provider) isMember(ctx context.Context, zone string, vm *compute.Instance) (*bool, error) {
+	return call(ctx, p, "list instance group "+p.spec.InstanceGroup, func(ctx context.Context, api *compute.Service) (*bool, error) {
+		member := false
+		return &member, api.InstanceGroups.ListInstances(p.spec.Project, zone, p.spec.InstanceGroup, &compute.InstanceGroupsListInstancesRequest{InstanceState: "ALL"}).
+			Pages(ctx, func(page *compute.InstanceGroupsListInstances) error {
+				member = member || slices.ContainsFunc(page.Items, func(m *compute.InstanceWithNamedPorts) bool { return path.Base(m.Instance) == vm.Name })
+				return nil
+			})
+	})
 }
 
 func reference(vm *compute.Instance) []*compute.InstanceReference {

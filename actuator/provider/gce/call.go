@@ -84,7 +84,7 @@ func failure(doing string, err error) error {
 	var kind provider.Kind
 	if r, ok := errors.AsType[*refusal](err); ok {
 		kind = r.kind()
-	} else if signIn, ok := errors.AsType[*auth.Error](err); ok && !signIn.Temporary() {
+	} else if signIn, ok := errors.AsType[*auth.Error](err); ok && signIn.Response != nil && !signIn.Temporary() {
 		kind = provider.Invalid
 	}
 	return cloud.Errorf(kind, "%s: %w", doing, err)

@@ -90,7 +90,7 @@ func (p *Provider) List(ctx context.Context) ([]provider.Instance, error) {
 				unreachable = append(unreachable, scope)
 			}
 			for _, vm := range list.Instances {
-				if vm.Labels[cloud.LabelGroup] == p.group {
+				if cloud.InGroup(vm.Labels, p.group) {
 					instances = append(instances, p.instance(vm))
 				}
 			}

@@ -27,8 +27,8 @@ const (
 // The agent comes by startup script and not by user-data, because every Linux
 // image of Google's runs the one, and only some have cloud-init for the other.
 func (p *Provider) metadata(ctx context.Context, template *compute.InstanceTemplate, key cloud.Key, enrollment provider.Enrollment) (*compute.Metadata, error) {
-	if !cloud.HasAgent(enrollment) {
-		return nil, nil
+	if with, err := cloud.WithAgent(enrollment); !with {
+		return nil, err
 	}
 	items := slices.Clone(itemsOf(template.Properties.Metadata))
 	if !slices.ContainsFunc(items, isStartup) {

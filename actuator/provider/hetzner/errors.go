@@ -16,7 +16,6 @@ var kinds = map[hcloud.ErrorCode]provider.Kind{
 
 	hcloud.ErrorCodeResourceUnavailable: provider.SoldOut,
 	hcloud.ErrorCodePlacementError:      provider.SoldOut,
-	hcloud.ErrorCodeMaintenance:         provider.SoldOut,
 	hcloud.ErrorCodeNoSubnetAvailable:   provider.SoldOut,
 
 	hcloud.ErrorCodeUnauthorized:                     provider.Invalid,

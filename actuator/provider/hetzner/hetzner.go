@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -233,7 +234,8 @@ func (p *Provider) instance(server *hcloud.Server) provider.Instance {
 func (p *Provider) address(server *hcloud.Server) string {
 	switch {
 	case len(server.PrivateNet) > 0 && !p.spec.UsePublicAddress:
-		return server.PrivateNet[0].IP.String()
+		// The order of a server's networks is not documented, and the address must not change with it.
+		return slices.MinFunc(server.PrivateNet, func(a, b hcloud.ServerPrivateNet) int { return cmp.Compare(a.Network.ID, b.Network.ID) }).IP.String()
 	case server.PublicNet.IPv4.IsUnspecified():
 		return ""
 	}

@@ -85,8 +85,9 @@ func (r *roster) refresh(ctx context.Context) {
 	servers, requests, err := r.read(ctx, cloud.LabelGroup)
 	byGroup := map[string][]*hcloud.Server{}
 	for _, server := range servers {
-		group := server.Labels[cloud.LabelGroup]
-		byGroup[group] = append(byGroup[group], server)
+		if group := server.Labels[cloud.LabelGroup]; cloud.InGroup(server.Labels, group) {
+			byGroup[group] = append(byGroup[group], server)
+		}
 	}
 
 	r.mu.Lock()

@@ -285,6 +285,9 @@ func relabelled(r *Rig) {
 	require.NoError(r.T, r.Balancer().Detach(r.T.Context(), taken))
 	require.NoError(r.T, r.Delete(taken))
 	require.NoError(r.T, r.Delete(renamed))
+	listed, err := r.List()
+	require.NoError(r.T, err)
+	assert.Empty(r.T, listed)
 	require.Len(r.T, r.Machines(), 1)
 	assert.Equal(r.T, Running, r.Machines()[0].State)
 	assert.True(r.T, r.Machines()[0].Member)
@@ -303,8 +306,11 @@ func longName(r *Rig) {
 
 func noAgent(r *Rig) {
 	request := r.Request(1)
-	request.Agent.Config.URL = "nats://127.0.0.1:4222"
+	request.Agent.Config.URL, request.Agent.Needed = "nats://127.0.0.1:4222", true
 	_, err := r.Try(request)
+	r.AssertKind(provider.Invalid, err, "--advertise")
+	request.Agent.Needed = false
+	_, err = r.Try(request)
 	require.NoError(r.T, err)
 	r.Create(2)
 	assert.Less(r.T, len(r.Machines()[0].Request), 2000)

@@ -136,6 +136,12 @@ func (g *gce) answer(request *http.Request, body []byte) Reply {
 		return g.start(query, gceOperation{due: machine.due})
 	case route == "POST operations" && verb == "wait" && number(name) >= 1 && number(name) <= len(g.operations):
 		return jsonReply(http.StatusOK, g.operation(number(name))) // at once, as an overloaded server may
+	case route == "POST instanceGroups" && name == "web" && verb == "listInstances":
+		var members []object
+		for _, member := range g.where(func(m *Machine) bool { return m.Member && m.Zone == zone }) {
+			members = append(members, object{"instance": g.instance(member)["selfLink"]})
+		}
+		return jsonReply(http.StatusOK, object{"items": members})
 	case route == "POST instanceGroups" && name == "web":
 		return g.changeMembers(zone, verb == "addInstances", query, body)
 	case route == "GET instanceGroups" && name == "web", route == "GET machineTypes" && name == "e2-small":
