@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tideline/tideline/internal/demo"
+)
+
+func init() { register(sectionRun, demoCommand, demoWorkerCommand) }
+
+func demoCommand(a *app) *cobra.Command {
+	duration := durationFlag(90 * time.Second)
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch real load scale a real group, with nothing to set up",
+		Long: "Run a whole Tideline in a temporary folder, and send a wave of HTTP load at a group of worker processes.\n" +
+			"It needs a third of one core, listens only on loopback, and leaves nothing behind.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if duration == 0 {
+				return invalidf("--duration must be above 0")
+			}
+			out := a.stdout
+			if a.output == formatJSON {
+				out = a.stderr
+			}
+			report, err := demo.Run(cmd.Context(), time.Duration(duration), out)
+			if err != nil {
+				return err
+			}
+			return a.result(report, func() {
+				if report.Complete {
+					a.printf("\nThe group scaled out from %d to %d, and back in to %d.", report.FirstSize, report.PeakSize, report.LastSize)
+				} else {
+					a.printf("\nStopped before the end of the wave, which takes at least %v.", demo.ShortestWave)
+				}
+				a.printf(" Requests: %d served, %d failed.\n", report.Served, report.Failed)
+			})
+		},
+	}
+	cmd.Flags().Var(&duration, "duration", "how long the wave takes")
+	return cmd
+}
+
+func demoWorkerCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:    demo.WorkerCommand + " PORT LEASH",
+		Hidden: true,
+		Args:   cobra.ExactArgs(2),
+		RunE:   func(cmd *cobra.Command, args []string) error { return demo.Work(cmd.Context(), args[0], args[1]) },
+	}
+}
