@@ -37,7 +37,7 @@ func askToAnswerOn(t *testing.T, b *testBus, identity auth.Identity) {
 	js, err := jetstream.New(conn)
 	require.NoError(t, err)
 	for i, target := range guarded {
-		name := fmt.Sprint("c", i)
+		name := fmt.Sprint(identity.Name, i)
 		consumer, err := js.CreateConsumer(b.context(), schemas.Stream, jetstream.ConsumerConfig{Durable: name})
 		require.NoError(t, err)
 		for subject, body := range map[string]string{
@@ -55,47 +55,27 @@ func askToAnswerOn(t *testing.T, b *testBus, identity auth.Identity) {
 		_, err = js.CreatePushConsumer(b.context(), schemas.Stream, jetstream.ConsumerConfig{DeliverSubject: target})
 		assert.ErrorContains(t, err, "must begin with _INBOX")
 	}
-	// One pause in the log's life lets the slowest of the answers out.
 	_, err = b.client(identity).Get(t.Context(), "web")
 	require.NoError(t, err)
 	require.NoError(t, b.control.Flush())
 }
 
-func assertNothingChanged(t *testing.T, b *testBus) {
+func assertNothingReached(t *testing.T, b *testBus, arrived chan *nats.Msg) {
 	state, err := b.Log().State(b.context())
 	require.NoError(t, err)
 	assert.Equal(t, uint64(1), state.LastSeq, "the log has only the apply")
-	assert.Len(t, b.List(), 1)
+	for len(arrived) > 0 {
+		t.Errorf("a message reached %s", (<-arrived).Sub.Subject)
+	}
 }
 
-func TestAViewersChoiceOfReplySubjectReachesNothing(t *testing.T) {
+func TestAChosenReplyOrDeliverSubjectReachesNothing(t *testing.T) {
 	onBothBuses(t, func(t *testing.T, b *testBus) {
-		viewer := b.issue(auth.Viewer, "vera")
+		viewer, operator := b.issue(auth.Viewer, "vera"), b.issue(auth.Operator, "otto")
 		arrived := watchGuarded(t, b)
 		askToAnswerOn(t, b, viewer)
-		assertNothingChanged(t, b)
-		for len(arrived) > 0 {
-			t.Errorf("a message reached %s", (<-arrived).Subject)
-		}
-	})
-}
-
-func TestAnOperatorsChoiceOfReplySubjectMakesNoEventSampleOrRequest(t *testing.T) {
-	onBothBuses(t, func(t *testing.T, b *testBus) {
-		operator := b.issue(auth.Operator, "otto")
-		arrived := watchGuarded(t, b)
 		askToAnswerOn(t, b, operator)
-		assertNothingChanged(t, b)
-		// An operator's account does lead to the API and the collector, which drop what arrives so.
-		for len(arrived) > 0 {
-			message := <-arrived
-			t.Log(message.Sub.Subject, message.Subject, message.Reply, len(message.Data))
-			assert.Contains(t, []string{"tideline.sample.web.web-1", "tideline.api.owner.delete"}, message.Sub.Subject)
-			assert.False(t, auth.MayAnswer("owner", message.Reply))
-			event, _ := schemas.Decode(message.Data)
-			_, isSample := event.Data.(*schemas.Sample)
-			assert.False(t, isSample)
-		}
+		assertNothingReached(t, b, arrived)
 	})
 }
 
@@ -111,8 +91,7 @@ func TestNothingAnswersASourceWhereItAsks(t *testing.T) {
 		}
 		_, err := pusher.Metrics(t.Context(), "web")
 		require.NoError(t, err)
-		assertNothingChanged(t, b)
-		assert.Empty(t, arrived)
+		assertNothingReached(t, b, arrived)
 	})
 }
 

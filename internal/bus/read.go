@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -51,7 +52,8 @@ func (l *Log) Follow(ctx context.Context, query Query, each func(Message) error)
 }
 
 func (q Query) config() jetstream.OrderedConsumerConfig {
-	config := jetstream.OrderedConsumerConfig{FilterSubjects: q.Subjects, InactiveThreshold: 30 * time.Second}
+	// Any reader who knows a consumer's name can take its messages, and the client's own names follow one another.
+	config := jetstream.OrderedConsumerConfig{NamePrefix: rand.Text(), FilterSubjects: q.Subjects, InactiveThreshold: 30 * time.Second}
 	switch {
 	case q.LastPerSubject:
 		config.DeliverPolicy = jetstream.DeliverLastPerSubjectPolicy

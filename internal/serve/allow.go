@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tideline/tideline/internal/auth"
 	"github.com/tideline/tideline/internal/yamlfile"
@@ -56,7 +56,9 @@ func containsAll(have, needed []command) bool {
 }
 
 func (c command) equal(other command) bool {
-	return slices.Equal(c.Command, other.Command) && filepath.Clean(c.Dir) == filepath.Clean(other.Dir) && maps.Equal(c.Env, other.Env)
+	// Paths are not cleaned, since ".." after a link leads somewhere else.
+	sameDir := strings.TrimSuffix(c.Dir, "/") == strings.TrimSuffix(other.Dir, "/") && (c.Dir == "") == (other.Dir == "")
+	return slices.Equal(c.Command, other.Command) && sameDir && maps.Equal(c.Env, other.Env)
 }
 
 func loadAllowed(path string) (all allowed, err error) {
