@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -62,11 +61,10 @@ func (c command) equal(other command) bool {
 }
 
 func loadAllowed(path string) (all allowed, err error) {
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		return all, nil
-	}
 	document, err := yamlfile.Load(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, yamlfile.ErrEmpty) {
+		return all, nil
+	} else if err != nil {
 		return all, err
 	}
 	document.Decode(&all, yamlfile.Dialect{})

@@ -4,8 +4,10 @@ import (
 	"context"
 	"io"
 
+	"github.com/tideline/tideline/actuator"
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/actuator/provider/registry"
+	"github.com/tideline/tideline/agents/health"
 	"github.com/tideline/tideline/agents/schedule"
 	"github.com/tideline/tideline/collector"
 	"github.com/tideline/tideline/decider"
@@ -20,6 +22,8 @@ func (s *Server) roles() []stage.Role {
 	return []stage.Role{
 		collector.Role{},
 		decider.Role{},
+		actuator.Role{Installation: s.dir.ID, Dir: s.dir.Path(groupsFolder), Open: s.open, Enroll: s.Enroll},
+		health.Role{},
 		schedule.Role{},
 	}
 }

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,6 +10,9 @@ import (
 
 // maxProblems keeps the report on a file that is wrong throughout readable.
 const maxProblems = 100
+
+// ErrEmpty is the cause of the *Error for a file that has nothing but comments and space.
+var ErrEmpty = errors.New("the file is empty: it has no settings")
 
 // Problem is one thing wrong with a file.
 type Problem struct {

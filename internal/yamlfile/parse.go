@@ -90,7 +90,7 @@ func Parse(name string, data []byte) (*Document, error) {
 		return nil, err
 	}
 	if root == nil || isNull(root) || root.Kind == yaml.MappingNode && len(root.Content) == 0 {
-		return nil, fileError(name, 0, "the file is empty: it has no settings")
+		return nil, &Error{Problems: []Problem{{File: name, Message: ErrEmpty.Error()}}, cause: ErrEmpty}
 	}
 	budget := MaxSize
 	if err := checkExpansion(name, root, 0, &budget); err != nil {
