@@ -68,14 +68,3 @@ func (c *cloudCheck) labels(path string, labels map[string]string, keys, values 
 
 // Rented says whether the instances are a cloud's, and so far from the control plane's host.
 func (p *Provider) Rented() bool { return p != nil && (p.Hetzner != nil || p.GCE != nil || p.EC2 != nil) }
-
-// Scope is the part of a cloud that the provider can see, such as "region eu-west-1", or "" if the block names none.
-func (p *Provider) Scope() string {
-	switch p.Kind() {
-	case "gce":
-		return "project " + p.GCE.Project
-	case "ec2":
-		return "region " + p.EC2.Region
-	}
-	return ""
-}

@@ -76,9 +76,6 @@ func (s *Server) planApply(state *group.State, user string, request ApplyRequest
 	case instances > 0 && file.Provider.Kind() != state.Spec.Provider.Kind():
 		return nil, Errorf(Refused, "the file changes the provider of %s from %s to %s, and the group has instances (%d); "+
 			"delete the group first, or apply the file under another name", file.Name, state.Spec.Provider.Kind(), file.Provider.Kind(), instances)
-	case instances > 0 && file.Provider.Scope() != state.Spec.Provider.Scope():
-		return nil, Errorf(Refused, "the file moves %s from %s to %s, where its instances (%d) could not be seen or deleted; "+
-			"delete the group first, or apply the file under another name", file.Name, state.Spec.Provider.Scope(), file.Provider.Scope(), instances)
 	}
 	if s.Admit != nil {
 		if err := s.Admit(file); err != nil {

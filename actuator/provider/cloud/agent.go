@@ -15,7 +15,7 @@ func WithAgent(enrollment provider.Enrollment) (bool, error) {
 	reachable := !dial.LoopbackOnly(enrollment.Config.URL)
 	if !reachable && enrollment.Needed {
 		return false, Errorf(provider.Invalid, "the policy scales on what the instances' agents report, and they could not reach this server, "+
-			"which is on loopback only; start it with --listen 0.0.0.0:4222 --advertise HOST, or scale on per-group metrics and schedules")
+			"which is on loopback only; start it with --listen 0.0.0.0 --advertise HOST, or scale on per-group metrics and schedules")
 	}
 	return reachable, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -12,6 +13,9 @@ import (
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/actuator/provider/cloud"
 )
+
+// spotDrain is the part of a Spot instance's two minutes that goes to its requests. The rest goes to its replacement.
+const spotDrain = 30 * time.Second
 
 // Attach registers the instance with each target group, on the group's own port.
 func (p *Provider) Attach(ctx context.Context, instance provider.Instance) error {
@@ -36,6 +40,20 @@ func (p *Provider) Detach(ctx context.Context, instance provider.Instance) error
 	if len(targets) == 0 {
 		return err
 	}
+	return p.deregister(ctx, targets)
+}
+
+// drainBriefly lets a Spot instance finish its requests. One that has had its
+// notice is listed as stopped, and so is deleted while it still serves.
+func (p *Provider) drainBriefly(ctx context.Context, id *string) {
+	ctx, cancel := context.WithTimeout(ctx, spotDrain)
+	defer cancel()
+	if err := p.deregister(ctx, []types.TargetDescription{{Id: id}}); err != nil && ctx.Err() == nil {
+		p.log.Warn().Err(err).Str("id", *id).Msg("could not drain the Spot instance")
+	}
+}
+
+func (p *Provider) deregister(ctx context.Context, targets []types.TargetDescription) error {
 	for _, arn := range p.spec.TargetGroups {
 		if _, err := p.balancers.DeregisterTargets(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: &arn, Targets: targets}); err != nil && !noMember(err) {
 			return failure(err)

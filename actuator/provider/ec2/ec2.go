@@ -183,6 +183,9 @@ func (p *Provider) launch(ctx context.Context, key cloud.Key, request provider.C
 func (p *Provider) Delete(ctx context.Context, request provider.DeleteRequest) error {
 	machines, err := p.find(ctx, p.key(request.Identity), request.ID)
 	for _, machine := range machines {
+		if machine.InstanceLifecycle == types.InstanceLifecycleTypeSpot && state(machine) == types.InstanceStateNameRunning {
+			p.drainBriefly(ctx, machine.InstanceId)
+		}
 		err = errors.Join(err, p.terminate(ctx, aws.ToString(machine.InstanceId), request.Grace))
 	}
 	return err

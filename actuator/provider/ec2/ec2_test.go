@@ -148,6 +148,12 @@ func TestSpotInstanceIsStoppedFromItsNoticeOn(t *testing.T) {
 		require.NoError(r.T, err)
 		doomed.Stopped, doomed.Detail = true, "Spot interruption: marked-for-termination"
 		assert.Equal(r.T, []provider.Instance{doomed, safe}, listed)
+
+		r.Set(cloudtest.Behaviour{Drain: 300 * time.Second})
+		require.NoError(r.T, r.Balancer().Attach(r.T.Context(), doomed))
+		began := time.Now()
+		require.NoError(r.T, r.Delete(doomed))
+		assert.InDelta(r.T, 30, time.Since(began).Seconds(), 1, "it is drained first, but not for the whole delay")
 	})
 }
 
