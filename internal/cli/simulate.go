@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -151,11 +152,19 @@ func (a *app) simulate(ctx context.Context, t *trace.Trace, runs []simulate.Run,
 			fmt.Fprintf(rows, "%s,%d,%d,%d,%.3f,%s\n", m.Time.Format(time.RFC3339), m.TargetSize, *m.RecommendedSize, m.Serving, m.Demand, m.Rule)
 		}
 	}
-	results, progress := make([]*simulate.Result, len(runs)), a.progress(len(runs))
+	results, progress := make([]*simulate.Result, len(runs)), a.progress()
+	var reporting sync.Mutex
+	var allDone float64
 	playing, ctx := errgroup.WithContext(ctx)
 	playing.SetLimit(runtime.GOMAXPROCS(0))
 	for i, run := range runs {
-		run.OnProgress = func(done float64) { progress.set(i, done) }
+		var before float64
+		run.OnProgress = func(done float64) {
+			reporting.Lock()
+			defer reporting.Unlock()
+			allDone, before = allDone+done-before, done
+			progress.show(func() string { return fmt.Sprintf("Simulating: %.0f%%", 100*allDone/float64(len(runs))) })
+		}
 		playing.Go(func() (err error) {
 			results[i], err = run.Play(ctx, t)
 			return err

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -81,45 +81,38 @@ func (a *app) showTrial(report *simulate.Report, f *trialFlags) error {
 		}
 		a.table(report.Table())
 		a.printf("\n")
-		for _, note := range report.AllNotes() {
-			a.printf("Note: %s\n", terminal.Line(note))
-		}
+		a.printNotes(report.AllNotes())
 	})
 	return errors.Join(err, f.writeChart(report))
 }
 
-// progress is a line on a terminal's stderr, shown once the work has taken a while.
-type progress struct {
-	app   *app
-	mu    sync.Mutex
-	parts []float64
-	next  time.Time
-	shown bool
-}
-
-func (a *app) progress(parts int) *progress {
-	return &progress{app: a, parts: make([]float64, parts), next: time.Now().Add(time.Second)}
-}
-
-func (p *progress) set(part int, done float64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.parts[part] = done; time.Now().Before(p.next) {
-		return
+func (a *app) printNotes(notes []string) {
+	for _, note := range notes {
+		a.printf("Note: %s\n", terminal.Line(note))
 	}
-	p.next = time.Now().Add(200 * time.Millisecond)
-	if _, _, ok := terminal.Size(p.app.stderr); ok {
-		sum := 0.0
-		for _, done := range p.parts {
-			sum += done
-		}
-		p.shown = true
-		fmt.Fprintf(p.app.stderr, "\rSimulating: %.0f%%", 100*sum/float64(len(p.parts)))
+}
+
+// progress is a line on stderr, if that is a terminal, from when the work has taken a second.
+type progress struct {
+	out         io.Writer
+	next        time.Time
+	wanted, lit bool
+}
+
+func (a *app) progress() *progress {
+	_, _, isTerminal := terminal.Size(a.stderr)
+	return &progress{out: a.stderr, next: time.Now().Add(time.Second), wanted: isTerminal}
+}
+
+func (p *progress) show(line func() string) {
+	if p.wanted && time.Now().After(p.next) {
+		p.next, p.lit = time.Now().Add(200*time.Millisecond), true
+		fmt.Fprint(p.out, "\r", line())
 	}
 }
 
 func (p *progress) clear() {
-	if p.shown {
-		fmt.Fprint(p.app.stderr, "\r\x1b[K")
+	if p.lit {
+		fmt.Fprint(p.out, "\r\x1b[K")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/actuator/provider/registry"
 	"github.com/tideline/tideline/agents/health"
+	"github.com/tideline/tideline/agents/query"
 	"github.com/tideline/tideline/agents/schedule"
 	"github.com/tideline/tideline/collector"
 	"github.com/tideline/tideline/decider"
@@ -25,6 +26,7 @@ func (s *Server) roles() []stage.Role {
 		actuator.Role{Installation: s.dir.ID, Dir: s.dir.Path(groupsFolder), Open: s.open, Enroll: s.Enroll},
 		health.Role{},
 		schedule.Role{},
+		query.New(s.dir.Path()),
 	}
 }
 

@@ -30,7 +30,7 @@ type Drive struct {
 // balancer, and the target for a custom metric.
 func NewDrive(file *schemas.Group, name string, perInstance float64) (Drive, error) {
 	if file.AutoscalingPolicy == nil {
-		return Drive{}, errors.New("the file has no autoscalingPolicy to try")
+		return Drive{}, errNoPolicy
 	}
 	signals, err := file.AutoscalingPolicy.Signals()
 	if err != nil {

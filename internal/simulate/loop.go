@@ -15,6 +15,8 @@ import (
 	"github.com/tideline/tideline/schemas"
 )
 
+var errNoPolicy = errors.New("the group file has no autoscalingPolicy")
+
 // A demand is one signal's load in one second, summed over the group, as if
 // there were instances enough to carry all of it.
 type demand struct {
@@ -52,7 +54,7 @@ func newLoop(replica *group.Replica, size int, unixMilli int64) *loop {
 
 func (l *loop) apply(file *schemas.Group) error {
 	if file.AutoscalingPolicy == nil {
-		return errors.New("the file has no autoscalingPolicy to try")
+		return errNoPolicy
 	}
 	spec := *file
 	spec.Name, spec.Provider = l.replica.Name, &schemas.Provider{}
