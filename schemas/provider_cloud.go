@@ -67,4 +67,6 @@ func (c *cloudCheck) labels(path string, labels map[string]string, keys, values 
 }
 
 // Rented says whether the instances are a cloud's, and so far from the control plane's host.
-func (p *Provider) Rented() bool { return p != nil && (p.Hetzner != nil || p.GCE != nil || p.EC2 != nil) }
+func (p *Provider) Rented() bool {
+	return p != nil && (p.Hetzner != nil || p.GCE != nil || p.EC2 != nil)
+}
