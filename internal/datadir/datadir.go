@@ -155,6 +155,9 @@ func (d *Dir) Write(name string, data []byte) error {
 	return syncFolder(d.path)
 }
 
+// ReadJSON undoes WriteJSON.
+func (d *Dir) ReadJSON(name string, value any) error { return readJSON(d.Path(name), value) }
+
 // WriteJSON is Write for a value.
 func (d *Dir) WriteJSON(name string, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
@@ -181,7 +184,7 @@ func (d *Dir) KeepPort(listener string, port int) error {
 }
 
 func (d *Dir) ports() (ports map[string]int, err error) {
-	if err := readJSON(d.Path(portsFile), &ports); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := d.ReadJSON(portsFile, &ports); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if ports == nil {

@@ -16,38 +16,63 @@ import (
 // ContextFile in the data folder holds the viewer's credential as a context of the nats CLI.
 const ContextFile = "viewer-context.json"
 
+// viewerCAFile is the CA that ContextFile names, which may be the generated one or the user's.
+const viewerCAFile = "viewer-ca.pem"
+
+// routesFile in the data folder has the addresses that the last start handed out.
+const routesFile = "addresses.json"
+
 // A route is a way to the bus.
 type route struct{ URL, CA string }
 
-// routes are what clients are told. Without an advertised address, remote is local.
+// routes are what clients are told. Without an advertised address they are all the same.
 type routes struct {
-	local, remote route
-	downloads     map[string]provider.Download
-	advertised    bool
+	// local is for people on this machine, process for instances on it, and remote for everyone else.
+	local, process, remote route
+	downloads              map[string]provider.Download
+	advertised             bool
 }
 
 func (s *Server) settleRoutes(plan *networkPlan, port int) (err error) {
-	if err := s.dir.KeepPort(busListener, port); err != nil {
-		return err
+	plain := route{URL: "nats://" + joinAddress(plan.host, port)}
+	s.routes = routes{local: plain, process: plain, remote: plain, advertised: plan.tls != nil}
+	if r := &s.routes; r.advertised {
+		secure := func(host string, port int) route { return route{"tls://" + joinAddress(host, port), plan.tls.ca(host)} }
+		r.remote = secure(plan.advertised, cmp.Or(plan.advertisedPort, port))
+		// Some clients take up TLS wherever it is offered, so local ones need the CA too.
+		switch {
+		case plan.wildcard(), plan.loopback() && plan.tls.own != nil:
+			r.local = secure(localName, port)
+		case plan.tls.own == nil:
+			r.local = secure(plan.host, port)
+		default:
+			r.local = r.remote
+		}
+		if !plan.loopback() {
+			r.process = r.local
+		}
+		if r.downloads, err = s.serveDownloads(plan, port); err != nil {
+			return err
+		}
 	}
-	r := &s.routes
-	r.local = route{URL: "nats://" + joinAddress(plan.host, port)}
-	if r.remote = r.local; plan.tls == nil {
-		return nil
+	return errors.Join(s.dir.KeepPort(busListener, port), s.noteMove())
+}
+
+// noteMove warns when the routes differ from those of the last start, which instances have in their files.
+func (s *Server) noteMove() error {
+	var last struct {
+		Process string `json:"process"`
+		Remote  string `json:"remote"`
 	}
-	secure := func(host string, port int) route { return route{"tls://" + joinAddress(host, port), plan.tls.ca(host)} }
-	r.remote, r.advertised = secure(plan.advertised, cmp.Or(plan.advertisedPort, port)), true
-	switch {
-	case plan.loopback():
-	case plan.wildcard():
-		r.local = secure(localName, port)
-	case plan.tls.own == nil:
-		r.local = secure(plan.host, port)
-	default:
-		r.local = r.remote
+	_ = s.dir.ReadJSON(routesFile, &last) // without it there is only no warning
+	next := last
+	next.Process, next.Remote = s.routes.process.URL, s.routes.remote.URL
+	for was, is := range map[string]string{last.Process: next.Process, last.Remote: next.Remote} {
+		if was != "" && was != next.Process && was != next.Remote {
+			s.config.Logger.Warn().Str("was", was).Str("is", is).Msg("the address has changed, and credentials from before still name the old one")
+		}
 	}
-	r.downloads, err = s.serveDownloads(plan, port)
-	return err
+	return s.dir.WriteJSON(routesFile, next)
 }
 
 func (s *Server) credential(r route, identity auth.Identity) schemas.Credential {
@@ -71,7 +96,7 @@ func (s *Server) Enroll(groupName, name, incarnation string) provider.Enrollment
 		g.Read(func(r *group.Replica, _ schemas.LogTime) { needed = r.NeedsAgents() })
 	}
 	if kind := block.Kind(); kind == "process" {
-		r = s.routes.local
+		r = s.routes.process
 	} else if !s.routes.advertised && kind != "exec" && !block.Rented() { // a cloud's provider says so itself
 		s.config.Logger.Warn().Str("group", groupName).Str("instance", name).
 			Msg("the instance's agent will not reach this server, which only this machine can use; start it with --listen and --advertise")
@@ -115,12 +140,10 @@ func (s *Server) writeViewer(ctx context.Context) error {
 	}
 	viewer := s.credential(s.routes.local, identity)
 	// A context names a CA's file, where a credential holds its text.
-	context := viewer
+	forCLI := viewer
 	if viewer.CA != "" {
-		context.CA = s.dir.Path(CAFile)
-		if s.routes.local == s.routes.remote && s.config.Network.TLS.CA != "" {
-			context.CA = s.config.Network.TLS.CA
-		}
+		forCLI.CA = s.dir.Path(viewerCAFile)
+		err = s.dir.Write(viewerCAFile, []byte(viewer.CA))
 	}
-	return errors.Join(s.dir.WriteJSON(datadir.ViewerFile, viewer), s.dir.WriteJSON(ContextFile, context))
+	return errors.Join(err, s.dir.WriteJSON(datadir.ViewerFile, viewer), s.dir.WriteJSON(ContextFile, forCLI))
 }

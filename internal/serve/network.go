@@ -56,8 +56,6 @@ func (s *Server) planNetwork() (*networkPlan, error) {
 	plan.host = cmp.Or(plan.host, "0.0.0.0")
 	if plan.anyPort = plan.port == 0; plan.anyPort {
 		plan.port = last
-	} else if last != 0 && plan.port != last {
-		s.config.Logger.Warn().Int("was", last).Int("port", plan.port).Msg("the port has changed; agents that were enrolled before still dial the old one")
 	}
 	if (network.TLS.Cert == "") != (network.TLS.Key == "") || network.TLS.Cert == "" && network.TLS.CA != "" {
 		return nil, api.Errorf(api.Invalid, "--tls-cert and --tls-key go together, and --tls-ca needs both")

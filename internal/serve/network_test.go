@@ -67,8 +67,9 @@ func TestAGuestEnrolsOverTLSWhileThisMachineDialsLocally(t *testing.T) {
 	assert.Equal(t, []string{"vms", "one", "a"}, []string{guest.Config.Group, guest.Config.Source, guest.Config.Incarnation})
 	connectAsGuest(t, guest.Config.Credential)
 	local := s.Enroll("web", "one", "a").Config.Credential
-	assert.Equal(t, s.Owner().URL, local.URL)
+	assert.Regexp(t, `^nats://127\.0\.0\.1:\d+$`, local.URL)
 	connect(t, local)
+	assert.Equal(t, guest.Config.CA, readCredential(t, s, datadir.ViewerFile).CA)
 
 	require.Len(t, guest.Downloads, 1)
 	agent := guest.Downloads["arm64"]
@@ -90,7 +91,7 @@ func TestListeningBeyondLoopbackRequiresTLS(t *testing.T) {
 	s := start(t, Config{AgentDirs: []string{}, Network: Network{Listen: "0.0.0.0:0"}})
 	assert.True(t, connect(t, s.Owner()).Conn().TLSRequired())
 	connect(t, readCredential(t, s, datadir.ViewerFile))
-	assert.Equal(t, s.dir.Path(CAFile), readCredential(t, s, ContextFile).CA)
+	assert.Equal(t, s.dir.Path(viewerCAFile), readCredential(t, s, ContextFile).CA)
 	connectAsGuest(t, issue(t, s, auth.Viewer, "vera"))
 
 	address, err := url.Parse(s.Owner().URL)
@@ -101,9 +102,9 @@ func TestListeningBeyondLoopbackRequiresTLS(t *testing.T) {
 
 func TestTheUsersCertificateServesOtherMachines(t *testing.T) {
 	t.Parallel()
-	for _, host := range []string{"bus.example", "10.0.2.2"} {
+	for host, listen := range map[string]string{"bus.example": ":0", "10.0.2.2": "127.0.0.1:0", "localhost": ":0"} {
 		files, _ := pkitest.Files(t, host)
-		s := start(t, Config{AgentDirs: []string{}, Network: Network{Listen: ":0", Advertise: host, TLS: files}})
+		s := start(t, Config{AgentDirs: []string{}, Network: Network{Listen: listen, Advertise: host, TLS: files}})
 		viewer := issue(t, s, auth.Viewer, "vera")
 		theirs, err := os.ReadFile(files.CA)
 		require.NoError(t, err)

@@ -3,7 +3,6 @@ package serve
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"net"
 	"os"
 	"path/filepath"
@@ -56,9 +55,7 @@ func issue(t *testing.T, s *Server, kind auth.Kind, name string) schemas.Credent
 
 func readCredential(t *testing.T, s *Server, name string) (credential schemas.Credential) {
 	t.Helper()
-	data, err := os.ReadFile(s.dir.Path(name))
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(data, &credential))
+	require.NoError(t, s.dir.ReadJSON(name, &credential))
 	return credential
 }
 
