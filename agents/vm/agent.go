@@ -8,9 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/rs/zerolog"
 
@@ -89,13 +86,4 @@ func (a *Agent) Run(ctx context.Context) error {
 		}))
 	}
 	return nil
-}
-
-// Slim tunes the Go runtime of a process that is only an agent: one thread
-// does the work without waking others, and a small heap is collected early.
-func Slim() {
-	runtime.GOMAXPROCS(1)
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
-	}
 }

@@ -76,7 +76,7 @@ func TestATreeAgreesWithTheKernelAsChildrenComeAndGo(t *testing.T) {
 		sample := schemas.Sample{Clock: time.Since(start).Milliseconds() + 1}
 		require.NoError(t, meter.Measure(&sample))
 		require.GreaterOrEqual(t, *sample.CPU, last)
-		require.Positive(t, *sample.Memory)
+		require.Less(t, *sample.Memory, 0.1)
 		last, most = *sample.CPU, max(most, len(meter.(*tree).members))
 	}
 	for range 3 {

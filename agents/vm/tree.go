@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -11,8 +12,12 @@ import (
 	"github.com/tideline/tideline/schemas"
 )
 
-// maxProbes is the most new pids that are tried one by one before listing /proc is cheaper.
-const maxProbes = 8192
+const (
+	// maxProbes is the most new pids that are tried one by one before listing /proc is cheaper.
+	maxProbes = 8192
+	// maxPause is the time between readings from which pids may have gone full circle unseen.
+	maxPause = 5 * time.Second
+)
 
 // tree measures a process and its descendants.
 type tree struct {
@@ -52,20 +57,13 @@ func Tree(pid int, cpus float64) (Meter, error) {
 }
 
 func (t *tree) Measure(sample *schemas.Sample) error {
-	if err := t.discover(); err != nil {
+	if elapsed(t.clock, sample.Clock) > maxPause {
+		t.newest = [2]int{}
+	}
+	if err := errors.Join(t.refresh(), t.discover()); err != nil {
 		return err
 	}
-	members := make([]member, 0, len(t.members))
-	for _, known := range t.members {
-		stat, err := proc.Read(known.PID)
-		if err != nil && !proc.Gone(err) {
-			return err
-		}
-		if own, ok := proc.CPUTime(known.PID); ok && stat.ID == known.ID {
-			members = append(members, member{stat, own})
-		}
-	}
-	t.members = members
+	members := t.members
 	// An ended tree is unknown, not idle.
 	if len(members) == 0 || members[0].ID != t.root || members[0].Ended {
 		return fmt.Errorf("process %d has ended", t.root.PID)
@@ -88,6 +86,22 @@ func (t *tree) Measure(sample *schemas.Sample) error {
 	return nil
 }
 
+// refresh reads the members again, and drops those that are gone.
+func (t *tree) refresh() error {
+	members := make([]member, 0, len(t.members))
+	for _, known := range t.members {
+		stat, err := proc.Read(known.PID)
+		if err != nil && !proc.Gone(err) {
+			return err
+		}
+		if own, ok := proc.CPUTime(known.PID); ok && stat.ID == known.ID {
+			members = append(members, member{stat, own})
+		}
+	}
+	t.members = members
+	return nil
+}
+
 // discover adds the descendants among the processes started since the last readings.
 func (t *tree) discover() error {
 	pids, err := t.candidates()
@@ -106,7 +120,9 @@ func (t *tree) discover() error {
 		}
 	}
 	for _, stat := range proc.Descendants(roots, others) {
-		t.members = append(t.members, member{Stat: stat})
+		if own, ok := proc.CPUTime(stat.PID); ok {
+			t.members = append(t.members, member{stat, own})
+		}
 	}
 	return nil
 }

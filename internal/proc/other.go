@@ -12,3 +12,6 @@ func CPUTime(int) (time.Duration, bool) { return 0, false }
 
 // AdoptOrphans fails.
 func AdoptOrphans() error { return ErrUnsupported }
+
+// UnmapCode does nothing.
+func UnmapCode() {}
