@@ -143,7 +143,7 @@ func (c *Core) followWindow(state *group.State, window *schemas.Window, wall tim
 			s.forgetLoad()
 		}
 		was := s.missing()
-		if s.observe(window.Load(s.Name), smoothing(state.Spec)); was && !s.missing() {
+		if s.observe(&state.Signals[i], window.Load(s.Name), state.Spec); was && !s.missing() {
 			// Nothing is known of the load before, so scale-in waits a whole period from here.
 			c.Needs.add(currentSize(state), c.Now, state.Policy().Stabilization())
 		}

@@ -22,6 +22,8 @@ const (
 	steadyError  = 0.03
 	// saturationStep is the growth that saturated CPU asks for at least.
 	saturationStep = 1.5
+	// ceilingShare is the mean CPU from which the true demand is hidden.
+	ceilingShare = 0.95
 	// maxNeed is beyond every limit, and keeps an absurd load within an int.
 	maxNeed = 1_000_000
 )
@@ -46,8 +48,11 @@ type signal struct {
 	Smoothed bucket `json:"smoothed,omitzero"`
 	// Surge is the mean since a surge, until Smoothed has caught up with it.
 	Surge bucket `json:"surge,omitzero"`
-	// Forecast outlives gaps in the load.
-	Forecast forecast.Model `json:"forecast"`
+	// Lingering is how far the warm load counts as above Smoothed, after a fall that may be noise.
+	Lingering float64 `json:"lingering,omitzero"`
+	// Roughness and Forecast outlive gaps in the load.
+	Roughness roughness      `json:"roughness,omitzero"`
+	Forecast  forecast.Model `json:"forecast"`
 }
 
 func (s *signal) missing() bool { return len(s.Recent) == 0 }
@@ -55,23 +60,21 @@ func (s *signal) missing() bool { return len(s.Recent) == 0 }
 func (s *signal) forgetLoad() { s.Recent, s.Smoothed, s.Surge = s.Recent[:0], bucket{}, bucket{} }
 
 // observe takes the signal's part of a window, which is nil if it has none.
-func (s *signal) observe(load *schemas.Load, smoothing time.Duration) {
+func (s *signal) observe(spec *schemas.Signal, load *schemas.Load, file *schemas.Group) {
 	if load == nil || load.Seconds == 0 {
 		s.forgetLoad()
 		return
 	}
 	latest := bucket{float64(load.Seconds), load.Total, load.WarmTotal()}
 	level := bucket{2, load.Level, load.WarmLevel}
-	span := smoothing.Seconds()
-	if mean := max(s.Smoothed.Total, load.Total); mean > 0 {
-		spread := load.Noise / mean / steadyError
-		span = min(max(span, float64(spread*spread)), float64(noisyStretch*span))
-	}
+	held := s.Smoothed.Warm + s.Lingering
+	s.Roughness.add(latest)
+	span := s.span(load, smoothing(file).Seconds())
 	switch {
 	case load.Shift == schemas.Drop:
 		s.forgetLoad()
 		latest = level
-	case load.Shift == schemas.Surge:
+	case load.Shift == schemas.Surge && s.Roughness.exceeds(level.Warm, s.Smoothed.Warm):
 		s.Surge = level
 	case s.Surge.Seconds >= span:
 		s.Surge = bucket{}
@@ -87,6 +90,28 @@ func (s *signal) observe(load *schemas.Load, smoothing time.Duration) {
 			break
 		}
 	}
+	// A per-group metric may take the group to zero, which nothing should put off.
+	if !spec.Kind.PerGroup() {
+		s.Lingering = s.Roughness.linger(held-s.Smoothed.Warm, latest.Seconds, file.AutoscalingPolicy.Stabilization())
+	}
+}
+
+// span is the seconds to smooth over: the usual ones, up to twice as many
+// for rough load, or more still if the noise of the readings calls for it.
+func (s *signal) span(load *schemas.Load, usual float64) float64 {
+	span := float64(usual * (1 + s.Roughness.degree()))
+	if mean := max(s.Smoothed.Total, load.Total); mean > 0 {
+		spread := load.Noise / mean / steadyError
+		span = max(span, min(float64(spread*spread), float64(noisyStretch*usual)))
+	}
+	return span
+}
+
+// saturated says whether CPU is at its ceiling by more than noise: because it
+// has been there for as long as load is smoothed, or has risen far to get there.
+func (s *signal) saturated(load *schemas.Load, warm int) bool {
+	full := float64(warm)
+	return load.Saturated && (s.Smoothed.Warm >= ceilingShare*full || s.Roughness.exceeds(full, s.Smoothed.Warm))
 }
 
 func blend(a, b bucket) bucket {
@@ -104,6 +129,8 @@ type ask struct {
 	Need int `json:"need"`
 	// Silent is how many instances count as at the target, if that is what Need rests on.
 	Silent int `json:"silent,omitzero"`
+	// Noisy says that Need allows for a recent fall being noise.
+	Noisy bool `json:"noisy,omitzero"`
 	// Guess goes by a surge or by saturation, which GuessRule names. It stays out of the history.
 	Guess     int          `json:"guess,omitzero"`
 	GuessRule schemas.Rule `json:"guessRule,omitempty"`
@@ -137,13 +164,17 @@ func (s *signal) ask(spec *schemas.Signal, load *schemas.Load, group sizes) ask 
 	if spec.Kind != schemas.KindGroupAssignment {
 		s.allowForOthers(&a, spec, load, group)
 	}
+	// Lingering load keeps instances, and never asks for more.
+	if lingering := min(sizeFor((s.Smoothed.Warm+s.Lingering)/spec.Target), group.current); lingering > a.Need {
+		a.Need, a.Silent, a.Noisy = lingering, 0, true
+	}
 	if surge := sizeFor(s.Surge.Warm / spec.Target); surge > a.Need {
 		a.Guess, a.GuessRule, a.Value = surge, schemas.RuleSurge, s.Surge.Warm
 		if spec.Kind != schemas.KindGroupAssignment {
 			a.Value /= float64(max(1, group.warm))
 		}
 	}
-	if step := sizeFor(float64(saturationStep * float64(group.warm))); load.Saturated && step > max(a.Need, a.Guess) {
+	if step := sizeFor(float64(saturationStep * float64(group.warm))); s.saturated(load, group.warm) && step > max(a.Need, a.Guess) {
 		a.Guess, a.GuessRule = step, schemas.RuleSaturation
 	}
 	return a
