@@ -44,6 +44,8 @@ type Core struct {
 type job struct {
 	// calling is the operation in flight, if any.
 	calling Op
+	// untried says that this core named the incarnation and has made no call for it, so that it cannot exist.
+	untried bool
 	// result is a create, delete or attach whose outcome is yet to be logged.
 	result *Result
 	// failing is the operation that failed last, failures how often in a row, and why the first one's error.

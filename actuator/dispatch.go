@@ -85,6 +85,6 @@ func (s *step) start(j *job, call Call) {
 		return
 	}
 	*pool++
-	j.calling, j.detached, call.Began = call.Op, false, s.now
+	j.calling, j.detached, j.untried, call.Began = call.Op, false, false, s.now
 	s.plan.Calls = append(s.plan.Calls, call)
 }

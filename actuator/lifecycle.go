@@ -69,7 +69,7 @@ func (s *step) advanceCreating(m *member, result *Result) {
 		// It is waiting to be made from a template that has since been dropped.
 		m.Failures, m.Recreate = 0, true
 		s.move(m, schemas.Deleting, "its template changed")
-	case m.failures == 0 && s.zoneClosed(m.Zone) && s.mayCreate(m):
+	case m.untried && s.zoneClosed(m.Zone) && s.mayCreate(m):
 		m.Cause = schemas.CauseRefused
 		s.end(m, "not tried, since the provider is refusing creates there")
 	}

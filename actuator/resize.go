@@ -99,8 +99,10 @@ func (s *step) templateFor(cause schemas.Cause) string {
 }
 
 func (s *step) newRecord(name string, cause schemas.Cause, zone string) schemas.Instance {
+	incarnation := s.token(12)
+	s.job(incarnation).untried = true
 	return schemas.Instance{
-		Name: name, Incarnation: s.token(12), State: schemas.Creating, Since: s.now, Cause: cause,
+		Name: name, Incarnation: incarnation, State: schemas.Creating, Since: s.now, Cause: cause,
 		Template: s.templateFor(cause), Zone: zone,
 	}
 }

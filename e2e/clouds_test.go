@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -66,7 +67,7 @@ func TestACloudGroupGrowsAndShrinksThroughFaultsAndKills(t *testing.T) {
 		faults.Quota = 0
 		fake.Set(faults)
 		s.Settled("web", 60)
-		assert.Len(t, fake.History(), len(strangers)+60, "no machine was made twice")
+		assert.Equal(t, len(strangers)+60, len(fake.History()), "no machine was made twice")
 
 		s.Must("resize", "web", "5")
 		awaitMachines("deletes to be under way", func(count int) bool { return count < 60 })
@@ -74,7 +75,7 @@ func TestACloudGroupGrowsAndShrinksThroughFaultsAndKills(t *testing.T) {
 		detail := s.Until("web", "five instances and no more", func(d *api.Detail) bool { return len(d.Instances) == 5 && d.ServingSize == 5 })
 
 		machines := fake.Machines()
-		require.Len(t, machines, len(strangers)+5)
+		require.Equal(t, len(strangers)+5, len(machines))
 		assert.Equal(t, strangers, machines[:len(strangers)])
 		for _, machine := range machines[len(strangers):] {
 			assert.True(t, slices.ContainsFunc(detail.Instances, func(i api.Instance) bool { return i.Name == machine.Labels[cloud.LabelName] }), machine.Name)
@@ -84,11 +85,11 @@ func TestACloudGroupGrowsAndShrinksThroughFaultsAndKills(t *testing.T) {
 		}
 		harness.Eventually(t, "the five to be in the load balancer", func() error {
 			if slices.ContainsFunc(fake.Machines()[len(strangers):], func(m cloudtest.Machine) bool { return !m.Member }) {
-				return fmt.Errorf("one is not")
+				return errors.New("one is not")
 			}
 			return nil
 		})
-		assert.Len(t, fake.History(), len(strangers)+60)
+		assert.Equal(t, len(strangers)+60, len(fake.History()))
 		for _, machine := range fake.History() {
 			assert.False(t, machine.Forced, "%s had no time to shut down", machine.Name)
 		}

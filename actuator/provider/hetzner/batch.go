@@ -12,7 +12,7 @@ const (
 	// batchSize is the most keys in one request, as in the client library's own polling.
 	batchSize = 25
 	// gather is how long a batch stays open at least, for others to join.
-	gather = 200 * time.Millisecond
+	gather = 400 * time.Millisecond
 	// sharedTimeout bounds a read that serves several callers, and so runs under no caller's context.
 	sharedTimeout = 5 * time.Minute
 )

@@ -21,7 +21,7 @@ const (
 	requestBurst = 600
 	listEvery    = 4 * time.Second
 	pollEvery    = 4 * time.Second
-	pollBurst    = 60
+	pollBurst    = 120
 
 	// longestQueue is how long a request waits for its turn before the caller is told to come back.
 	longestQueue = 10 * time.Second

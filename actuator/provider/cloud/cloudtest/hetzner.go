@@ -23,7 +23,7 @@ const HetznerToken = "fake-hetzner-token"
 const (
 	hetznerNetwork  = 7
 	hetznerBalancer = 9
-	// balancerLock is how long a change of targets locks the load balancer.
+	// balancerLock is how long some changes of targets lock the load balancer.
 	balancerLock = 20 * time.Millisecond
 )
 
@@ -272,7 +272,9 @@ func (h *hetzner) changeTargets(action string, body []byte) Reply {
 	case !add && !machine.Member:
 		return hetznerInvalid("server", "target not found")
 	}
-	machine.Member, h.unlocked = add, time.Now().Add(balancerLock)
+	if machine.Member = add; machine.ID%8 == 0 {
+		h.unlocked = time.Now().Add(balancerLock)
+	}
 	return changed(jsonReply(http.StatusCreated, object{"action": h.start(action, balancerLock, "")}))
 }
 
