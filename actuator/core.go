@@ -192,7 +192,7 @@ func (s *step) heedOperator() {
 	}
 	if s.revision == 0 {
 		// The previous writer's creates may still be on their way.
-		if s.state.Roster.Count(func(i *group.Instance) bool { return i.Started == 0 }) > 0 {
+		if s.state.Deleting || s.state.Roster.Count(func(i *group.Instance) bool { return i.Started == 0 }) > 0 {
 			s.doubt = s.now
 		}
 	} else if s.state.Ordered == s.state.SpecSequence || s.state.Deleting || len(s.foreign) > 0 {

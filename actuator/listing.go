@@ -201,7 +201,8 @@ func (s *step) finishDeletion() {
 	template := s.state.Templates.ForNew()
 	l, sure := s.listings[template], schemas.LogTime(0)
 	if s.doubt > 0 {
-		sure = s.doubt.Add(s.traits(template).ListingLag)
+		// One lag for the create to take effect, and one for it to show.
+		sure = s.doubt.Add(2 * s.traits(template).ListingLag)
 	}
 	if l.own == 0 && l.began >= sure {
 		s.event.Gone = true

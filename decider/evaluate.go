@@ -160,6 +160,10 @@ func (c *Core) holdGuess(a *ask, size sizes) {
 	}
 }
 
+// scheduleGrace is how long a schedule outlasts its end if no event replaces it,
+// so that one which follows it without a break leaves no hole.
+const scheduleGrace = 5 * time.Second
+
 func highestSchedule(state *group.State, wall time.Time) (name string, size int) {
 	if state.Schedules == nil {
 		return "", 0
@@ -167,7 +171,7 @@ func highestSchedule(state *group.State, wall time.Time) (name string, size int)
 	for _, active := range state.Schedules.Active {
 		// The policy is the newer word on a schedule that was just changed.
 		schedule, ok := state.Policy().ScalingSchedules[active.Name]
-		if ok && !schedule.Disabled && wall.Before(active.Until) && (name == "" || schedule.MinRequiredReplicas > size) {
+		if ok && !schedule.Disabled && wall.Before(active.Until.Add(scheduleGrace)) && (name == "" || schedule.MinRequiredReplicas > size) {
 			name, size = active.Name, schedule.MinRequiredReplicas
 		}
 	}
