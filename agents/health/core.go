@@ -75,7 +75,7 @@ func (c *Core) Judge(state *group.State, now schemas.LogTime, results []Result, 
 			event.StatusDetails = []schemas.StatusDetail{{Type: schemas.CheckerCutOff, Message: "Every health check fails, but " + why + ". Nothing is recreated."}}
 		}
 		for i, f := range findings {
-			findings[i].verdict.State, findings[i].verdict.Detail = cmp.Or(f.Health, schemas.HealthUnknown), f.HealthDetail
+			findings[i].verdict = standing(f.Instance)
 		}
 	} else {
 		event.StatusDetails = chooseRepairs(state, findings)
@@ -89,6 +89,11 @@ func (c *Core) Judge(state *group.State, now schemas.LogTime, results []Result, 
 		return nil
 	}
 	return event
+}
+
+// standing is the verdict that the log has, with no repair asked for.
+func standing(i *group.Instance) schemas.Verdict {
+	return schemas.Verdict{Instance: i.Name, Incarnation: i.Incarnation, State: cmp.Or(i.Health, schemas.HealthUnknown), Detail: i.HealthDetail}
 }
 
 func (c *Core) tally(state *group.State, now schemas.LogTime, results []Result) []finding {
@@ -114,10 +119,7 @@ func (c *Core) tally(state *group.State, now schemas.LogTime, results []Result) 
 		case s.passedOnce || now.Sub(instance.Started) >= healing.InitialDelay():
 			s.passes, s.failures = 0, s.failures+1
 		}
-		verdict := schemas.Verdict{
-			Instance: instance.Name, Incarnation: instance.Incarnation,
-			State: cmp.Or(instance.Health, schemas.HealthUnknown), Detail: instance.HealthDetail,
-		}
+		verdict := standing(instance)
 		if s.passes >= toPass || s.failures >= toFail {
 			verdict.State, verdict.Detail = result.State, result.Detail
 		}
