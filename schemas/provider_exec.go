@@ -28,7 +28,7 @@ type ExecProvider struct {
 	// Parallel is the most copies of the program that run at once for the group. Default 16.
 	Parallel *int `json:"parallel,omitempty"`
 	// Balancer says that the program answers attach and detach.
-	Balancer bool `json:"balancer,omitempty"`
+	Balancer bool `json:"balancer,omitzero"`
 }
 
 // Timeout bounds a call that changes something.

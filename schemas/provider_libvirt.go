@@ -32,11 +32,11 @@ type LibvirtProvider struct {
 	// Bridge is a bridge of the host.
 	Bridge string `json:"bridge,omitempty"`
 	// UserNetwork gives QEMU's user-mode network, where a guest can dial out and nothing can dial in.
-	UserNetwork bool `json:"userNetwork,omitempty"`
+	UserNetwork bool `json:"userNetwork,omitzero"`
 	// UEFI boots with UEFI firmware. It is always so on arm64.
-	UEFI bool `json:"uefi,omitempty"`
+	UEFI bool `json:"uefi,omitzero"`
 	// Emulate runs guests without KVM, slowly.
-	Emulate bool `json:"emulate,omitempty"`
+	Emulate bool `json:"emulate,omitzero"`
 	// Kernel boots a kernel directly, for an image without a boot loader.
 	Kernel *LibvirtKernel `json:"kernel,omitempty"`
 	// UserData is cloud-init user data, which is merged with the agent's.

@@ -107,7 +107,8 @@ def machine(descriptor):
 
     print(os.getpid(), flush=True)
     if agent := shutil.which("tideline-agent"):
-        subprocess.Popen([agent, "--config", "agent.json"], stdout=subprocess.DEVNULL)
+        flags = ["--config=agent.json", "--socket=", f"--pid={os.getpid()}"]
+        subprocess.Popen([agent, *flags], stdout=subprocess.DEVNULL)
     server = http.server.ThreadingHTTPServer(None, Hello, bind_and_activate=False)
     server.socket = socket.socket(fileno=descriptor)
     server.serve_forever()
