@@ -109,7 +109,7 @@ func (s *show) begin(ctx context.Context, dir, leash string) error {
 	}
 	file := s.wave.group([]string{self, WorkerCommand, "${PORT}", leash}, dir)
 	s.screen.introduce(file, dir)
-	if _, err := s.server.API.Apply(ctx, "demo", api.ApplyRequest{Group: file}); err != nil {
+	if _, err := s.server.API.Apply(ctx, s.server.Owner().User, api.ApplyRequest{Group: file}); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(startTimeout); ; {
@@ -163,7 +163,7 @@ func (s *show) follow(ctx context.Context, start time.Time, load *traffic) error
 			s.report.Decisions++
 			s.screen.decision(time.Since(start), decision)
 		case <-seconds.C:
-			detail, err := api.Get(ctx, s.server.Mirror, Group)
+			detail, err := api.Get(context.WithoutCancel(ctx), s.server.Mirror, Group) // the last frame stays, so it must be whole
 			if err != nil {
 				return err
 			}

@@ -14,7 +14,7 @@ const (
 	workerCPUs  = 0.1
 	cpuTarget   = 0.6
 	calmRate    = 9.0
-	peakRate    = 75.0
+	peakRate    = 70.0
 	maxWorkers  = 8
 )
 
