@@ -42,23 +42,20 @@ func replicaAt(ctx context.Context, mirror *stage.Mirror, name string, at time.T
 		return nil, Errorf(Invalid, "%s is in the future", at.Format(time.RFC3339))
 	}
 	err = mirror.Log().History(ctx, name, at, at, func(message bus.Message) (err error) {
-		switch {
-		case replica != nil:
-			_ = replica.Apply(message.Record()) // a bad event is set aside, as it was then
-		case message.Stored.After(at):
-			return Errorf(NotFound, "the log of %s starts at %s", name, message.Stored.In(at.Location()).Format(time.RFC3339))
-		default:
+		if replica == nil {
 			replica, err = replay.Start(message.Record())
+			return err
 		}
-		return err
+		_ = replica.Apply(message.Record()) // a bad event is set aside, as it was then
+		return nil
 	})
-	switch {
+	switch _, tooEarly := errors.AsType[*bus.TooEarlyError](err); {
+	case tooEarly:
+		return nil, Errorf(NotFound, "%v", err)
 	case errors.Is(err, bus.ErrNoHistory):
 		return nil, noGroup(mirror, name)
-	case err != nil && CodeOf(err) == Failed:
-		return nil, fmt.Errorf("read the history of %s: %w", name, err)
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("read the history of %s: %w", name, err)
 	case !replica.Exists():
 		return nil, Errorf(NotFound, "%s had been deleted by %s", name, at.Format(time.RFC3339))
 	}

@@ -12,6 +12,16 @@ import (
 // ErrNoHistory is returned by History when the log has nothing of a group to start from.
 var ErrNoHistory = errors.New("the log has no history of the group")
 
+// TooEarlyError is returned by History for a span that ends before all that the log has of a group.
+type TooEarlyError struct {
+	Group string
+	Start time.Time
+}
+
+func (e *TooEarlyError) Error() string {
+	return fmt.Sprintf("the log of %s starts at %s", e.Group, e.Start.Format(time.RFC3339))
+}
+
 // checkpointSearch is far enough back to hold a checkpoint of any group that was running.
 const checkpointSearch = 40 * time.Minute
 
@@ -23,6 +33,9 @@ func (l *Log) History(ctx context.Context, name string, since, until time.Time, 
 	start, after, err := l.historyStart(ctx, name, since)
 	if err != nil {
 		return err
+	}
+	if !until.IsZero() && start.Stored.After(until) {
+		return &TooEarlyError{Group: name, Start: start.Stored.In(until.Location())}
 	}
 	if err := each(start); errors.Is(err, ErrStop) {
 		return nil

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tideline/tideline/internal/api"
 )
@@ -27,6 +29,16 @@ func groupArgs(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// explainNegative is a FlagErrorFunc for a command that takes a number, as a negative one looks like a flag.
+func explainNegative(_ *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if _, notNumber := strconv.ParseFloat(unknown.GetSpecifiedShortnames(), 64); notNumber == nil {
+			return fmt.Errorf("-%s is negative; the number must be 0 or more", unknown.GetSpecifiedShortnames())
+		}
+	}
+	return err
 }
 
 // completeGroup is a ValidArgsFunction for a command whose first argument is a group.

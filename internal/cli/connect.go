@@ -66,6 +66,9 @@ func (a *app) log(ctx context.Context) (log *bus.Log, client *api.Client, err er
 
 // connect gives the connection and a first exchange, if any, one deadline: a hung server still accepts connections.
 func (a *app) connect(ctx context.Context, greet func(context.Context, *api.Client) error) (*api.Client, error) {
+	if a.connectTimeout <= 0 {
+		return nil, invalidf("--connect-timeout must be above 0")
+	}
 	credential, err := a.credential()
 	if err != nil {
 		return nil, err

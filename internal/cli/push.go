@@ -38,9 +38,7 @@ func pushCommand(a *app) *cobra.Command {
 				return invalidf("the value %.80q is not a number of 0 or more, such as 120 or 0.75", args[2])
 			}
 			series := schemas.Series{Metric: args[1], Labels: labels, Value: value}
-			client, err := a.connect(cmd.Context(), func(ctx context.Context, client *api.Client) error {
-				return client.Conn().FlushWithContext(ctx)
-			})
+			client, err := a.connect(cmd.Context(), nil)
 			if err != nil {
 				return err
 			}
@@ -54,6 +52,7 @@ func pushCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringToStringVarP(&labels, "label", "l", nil, "a label of the value, as `name=value`; repeat it for more")
+	cmd.SetFlagErrorFunc(explainNegative)
 	return cmd
 }
 
@@ -64,9 +63,7 @@ func (a *app) checkMetric(ctx context.Context, client *api.Client, name string, 
 	metrics, err := client.Metrics(ctx, name)
 	switch api.CodeOf(err) {
 	case "":
-	case api.Denied: // a pusher's credential may ask nothing
-		return nil
-	case api.Failed:
+	case api.Failed, api.Denied:
 		a.warnf("tideline: warning: cannot check that %s reads this metric: %v\n", name, err)
 		return nil
 	default:

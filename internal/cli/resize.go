@@ -45,6 +45,7 @@ func resizeCommand(a *app) *cobra.Command {
 	cmd.Flags().Var(&pin, "for", "pin the size for this long, such as 30m or 2d")
 	cmd.Flags().BoolVar(&unpin, "unpin", false, "end a pin early, and give the size back to the policy")
 	cmd.MarkFlagsMutuallyExclusive("for", "unpin")
+	cmd.SetFlagErrorFunc(explainNegative)
 	return cmd
 }
 

@@ -133,11 +133,14 @@ func (a *app) root() *cobra.Command {
 			cmd := build(a)
 			cmd.GroupID = string(in)
 			root.AddCommand(cmd)
-			a.noteStart(cmd)
 		}
 	}
 	root.SetHelpCommandGroupID(string(sectionOther))
 	root.SetCompletionCommandGroupID(string(sectionOther))
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		a.noteStart(cmd)
+	}
 	return root
 }
 
