@@ -126,7 +126,7 @@ func TestStandsBackWhenTheLoadIsPastForeseeing(t *testing.T) {
 		}
 		return 1
 	}
-	assert.Less(t, play(load, 10*day).extraCost(2*day, 10*day), 1.5)
+	assert.Less(t, play(load, 10*day).extraCost(2*day, 10*day), 0.8)
 }
 
 func TestUnusedMarginIsGivenUp(t *testing.T) {

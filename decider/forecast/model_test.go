@@ -72,7 +72,7 @@ func TestSameBitsEverywhere(t *testing.T) {
 	m := new(forecast.Model)
 	ragged(7, 40_000, m.Observe)
 
-	assert.Equal(t, "b704bd3855e6ad70", fmt.Sprintf("%.8x", sha256.Sum256(encode(t, m))))
+	assert.Equal(t, "633b14f4b6f6ba53", fmt.Sprintf("%.8x", sha256.Sum256(encode(t, m))))
 }
 
 func TestStateIsSmall(t *testing.T) {

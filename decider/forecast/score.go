@@ -7,8 +7,8 @@ const (
 	holdMinutes = 10
 	// worthwhile is the least load that the margin must save for each unit of capacity that it adds.
 	worthwhile = 2e-4
-	// budget is the most capacity that the margin may add, as a multiple of what reacting alone takes.
-	budget = 1.5
+	// budget is the most capacity that the margin may add, as a share of what reacting alone takes.
+	budget = 0.75
 )
 
 // The ways of sizing a group that are scored side by side.
