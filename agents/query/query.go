@@ -47,6 +47,9 @@ type job struct {
 	signal schemas.Signal
 }
 
+// counts says whether the metric's growth is what matters.
+func (j job) counts() bool { return j.signal.Type != "" && j.signal.Type != schemas.Gauge }
+
 func jobsOf(state *group.State) map[string]job {
 	jobs := map[string]job{}
 	if !state.Exists() || state.Spec.Metrics == nil {
@@ -113,6 +116,7 @@ func (r *Role) poll(ctx context.Context, session *stage.Session, j job) {
 	defer ticker.Stop()
 	logger := session.Logger.With().Str("metric", j.metric).Logger()
 	run, began, failing := rand.Text(), time.Now(), ""
+	counter := counterWatch{sent: began}
 	for {
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		series, err := fetch(limited)
@@ -122,7 +126,10 @@ func (r *Role) poll(ctx context.Context, session *stage.Session, j job) {
 		}
 		sample := &schemas.Sample{Run: run, Clock: 1 + time.Since(began).Milliseconds()}
 		if err == nil {
-			sample.Series, err = pick(j.metric, j.signal, series)
+			sample.Series, err = j.pick(series)
+		}
+		if err == nil && j.counts() && !counter.news(sample.Series[0].Value, time.Now(), j.query.Interval()) {
+			sample.Series = nil
 		}
 		if reason, invalid := errors.AsType[invalidError](err); invalid {
 			sample.Invalid = map[string]string{j.metric: string(reason)}

@@ -262,12 +262,25 @@ func TestAChangedNATSPasswordIsPickedUp(t *testing.T) {
 	answers("there is no stream S")
 }
 
+func TestACounterIsSentOnceForEachScrapeAndEachIdleMinute(t *testing.T) {
+	start := time.Now()
+	watch := counterWatch{sent: start}
+	var sent []int
+	for second := 0; second < 170; second += 5 {
+		scrapes := (min(second, 40) + 10) / 15
+		if watch.news(float64(scrapes), start.Add(time.Duration(second)*time.Second), 5*time.Second) {
+			sent = append(sent, second)
+		}
+	}
+	assert.Equal(t, []int{5, 20, 35, 95, 155}, sent)
+}
+
 func FuzzParseReply(f *testing.F) {
 	f.Add([]byte(`{"status":"success",` + one + `}`))
 	f.Add([]byte(`{"status":"success","data":{"resultType":"vector","result":[{"metric":{"a":"b"},"value":[1,"+Inf"]}]}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		series, _ := parseReply(body)
-		if picked, err := pick("m", schemas.Signal{}, series); err == nil {
+		if picked, err := (job{metric: "m"}).pick(series); err == nil {
 			_, err := schemas.Event{ID: "1", Group: "g", Data: &schemas.Sample{Series: picked}}.Encode()
 			require.NoError(t, err)
 		}

@@ -47,7 +47,8 @@ func (c *course) follow(window *schemas.Window, load *schemas.Load, kind schemas
 		return
 	}
 	previous, mean := *c, trueTotal(window, load, kind)
-	*c = course{known: true, after: mean, noise: load.Noise}
+	// The means themselves keep a part of the noise, and all of it in windows of one second.
+	*c = course{known: true, after: mean, noise: load.Noise * math.Sqrt(1-1/float64(max(1, seconds)))}
 	if load.Shift == "" || !previous.known || load.Total == 0 {
 		return
 	}

@@ -16,7 +16,8 @@ var (
 	errZoneName = errors.New("names a time zone by letters, which several zones share: give --time-zone, such as Europe/Berlin")
 )
 
-// Layouts are those of a cell that normalize has been over.
+// A layout is a date, a clock and an offset. The common ones fit a cell as it
+// is, which is much quicker than to normalize it.
 var (
 	plainDates = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2.1.2006", "2.1.06", "2006年1月2日",
@@ -27,8 +28,11 @@ var (
 		"mdy": {"1/2/2006", "1-2-2006", "1/2/06", "1-2-06", "1.2.2006", "1.2.06"},
 		"ymd": {"06/1/2", "06-1-2", "06.1.2"},
 	}
-	clocks  = []string{" 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", " 3 PM", ":15:04:05", " 15.04.05", " 15.04", " 150405", "150405", ""}
-	offsets = []string{"", " Z07:00", " Z0700", " Z07"}
+	clocks = []string{
+		" 15:04:05", "T15:04:05", ", 15:04:05", " 15:04", " 3:04:05 PM", ", 3:04:05 PM", " 3:04:05 pm", ", 3:04:05 pm", " 3:04 PM", " 3 PM",
+		":15:04:05", " 15.04.05", " 15.04", " 150405", "150405", "",
+	}
+	offsets = []string{"", " Z07:00", " Z0700", " Z07", "Z07:00", "Z0700", "Z07"}
 
 	weekday  = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? `)
 	ordinal  = regexp.MustCompile(`(\d)(?:ST|ND|RD|TH)\b`)
@@ -63,6 +67,8 @@ type clock struct {
 	serial bool
 	// layout is that of the last cell, and most likely that of the next.
 	layout string
+	// untidy says that a cell has needed normalize.
+	untidy bool
 	// last and step are the previous time and the way to it, in milliseconds.
 	last, step int64
 	// assumedUTC says that a time had neither an offset nor a zone.
@@ -93,13 +99,13 @@ func (c *clock) parse(cell string) (int64, error) {
 		}
 	}
 	if t, err := time.Parse(time.RFC3339, cell); err == nil {
-		c.layout = time.RFC3339
+		c.layout = time.RFC3339 // the one that the library has a quick path for
 		return t.UnixMilli(), nil
 	}
-	const plainISO = "2006-01-02T15:04:05"
-	if t, err := time.Parse(plainISO, cell); err == nil {
-		c.layout = plainISO
-		return c.place(t), nil
+	if !c.untidy {
+		if t, err := c.spelt(cell); err == nil {
+			return c.place(t), nil
+		}
 	}
 	cell = normalize(cell)
 	if name := zoneName.FindString(cell); name != "" {
@@ -112,6 +118,7 @@ func (c *clock) parse(cell string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	c.untidy = true
 	return c.place(t), nil
 }
 
@@ -139,6 +146,9 @@ func search(cell string, dates []string) (time.Time, string) {
 		}
 		for _, clock := range clocks {
 			for _, offset := range offsets {
+				if clock == "" && offset != "" {
+					break // in 2025-03-14-15, 15 is no offset
+				}
 				if t, err := time.Parse(date+clock+offset, cell); err == nil && t.Year() >= 1970 && t.Year() < 2200 {
 					return t, date + clock + offset
 				}

@@ -69,19 +69,20 @@ var (
 	timeOfDay     = regexp.MustCompile(`^\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?$`)
 )
 
-// findLayout takes the separator under which the most rows have a time and something beside it.
+// findLayout takes the first separator under which many rows have a time and
+// something beside it. The comma is last, since dates and numbers have commas too.
 func findLayout(text []byte, options Options) (*table, error) {
 	if bytes.IndexByte(text, '\n') < 0 {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
-	separators := ",;\t|"
+	separators := ";\t|,"
 	if parts := separatorLine.FindSubmatch(text); parts != nil {
 		separators = string(parts[1])
 	}
 	var best *table
 	for _, separator := range separators {
 		t := &table{text: text, separator: separator, clockColumn: -1}
-		if t.readHead(options); best == nil || len(t.head) > len(best.head) {
+		if t.readHead(options); best == nil || len(t.head) > 2*len(best.head) {
 			best = t
 		}
 	}

@@ -67,6 +67,9 @@ func readTable(text []byte, options Options) (*Trace, error) {
 			valueless.add(line)
 		}
 	}
+	if len(t.Points) == 0 {
+		return nil, fmt.Errorf("no row has a load in column %s", list(r.names(r.valueColumns)))
+	}
 	timeless.report(t, "time")
 	valueless.report(t, "load")
 	if r.clock.assumedUTC {
@@ -168,7 +171,7 @@ func (r *tableReader) load(line int, text string) (float64, error) {
 		n, err = parseNumber(text, r.mark)
 	}
 	switch {
-	case err != nil && r.mark != 0:
+	case err != nil && isNumber(text):
 		return 0, fmt.Errorf("%.80q %w with %q as its decimal mark (--decimal)", text, err, r.mark)
 	case err != nil:
 		return 0, fmt.Errorf("%.80q %w", text, err)

@@ -49,6 +49,7 @@ func TestExportsOfOneTraceReadAlike(t *testing.T) {
 		"no header":       a + ",1234.5\n" + b + ",7",
 		"for Excel":       "sep=;\n\"Time\";\"web\"\n" + a + ";1.234,5\n" + b + ";7\n",
 		"titles":          "Load, by minute\nExported,2025-04-01\n,\n\n" + clean + ",\nTotal,1241.5\nPage 1 of 1\n",
+		"commas in both":  "Time;load\n3/14/2025, 3:00:00 pm;1234,5\n3/14/2025, 3:01:00 pm;7,0\n",
 		"quoted":          "Time,Value\n\"" + a + "\", \"1,234.5\"\n" + b + ", 7 \n",
 		"spaces":          "Zeit;Last\n" + a + ";1\u202f234,5\n" + b + ";7\n",
 		"units":           "Time,Value\n" + a + ",1.2345K req/s\n" + b + ",7 req/s\n",
@@ -128,9 +129,11 @@ func TestALargeLoadIsNotTakenForTheTime(t *testing.T) {
 
 func TestBadInputNamesItsCause(t *testing.T) {
 	for text, want := range map[string]string{
-		" \n":                                                             "is empty",
-		"PK\x03\x04\x00\x00":                                              "not text",
-		"t,v\n0,1\n60,2\n":                                                "has a time and a load",
+		" \n":                "is empty",
+		"PK\x03\x04\x00\x00": "not text",
+		"t,v\n0,1\n60,2\n":   "has a time and a load",
+		"t,v\n2025-03-14-15,1\n2025-03-14-16,2\n":                         "has a time and a load",
+		"time,v\n1741964400,\n1741964460,\n":                              "no row has a load in column `v`",
 		"t,v\n1741964400,1\n":                                             "has 1 point",
 		"t,v\n1741964400,1\n17419644x,2\n":                                `line 3: "17419644x" is not a date`,
 		"t,v\n1741964400,1\n1741964460,x\n":                               `line 3: "x" is not a number`,
@@ -192,6 +195,9 @@ func BenchmarkReadThirtyDaysOfSeconds(b *testing.B) {
 	for name, row := range map[string]func(io.Writer, time.Time, int){
 		"plain": func(w io.Writer, at time.Time, i int) { fmt.Fprintf(w, "%s,%d.125\n", at.Format(time.RFC3339), i%977) },
 		"epoch": func(w io.Writer, at time.Time, i int) { fmt.Fprintf(w, "%d,%d\n", at.UnixMilli(), i%977) },
+		"untidy": func(w io.Writer, at time.Time, i int) {
+			fmt.Fprintf(w, "%s;%d\n", at.Format("Mon Jan 2, 2006 @ 15:04:05 MST"), i%977)
+		},
 		"formatted": func(w io.Writer, at time.Time, i int) {
 			fmt.Fprintf(w, "%s;%d,5K req/s\n", at.Format("1/2/2006, 3:04:05 pm"), i%977)
 		},
