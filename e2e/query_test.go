@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/tideline/tideline/e2e/harness"
 	"github.com/tideline/tideline/internal/bus/bustest"
+	"github.com/tideline/tideline/schemas"
 )
 
 func TestAJetStreamBacklogTakesAGroupToZeroAndBack(t *testing.T) {
@@ -28,7 +31,6 @@ func TestAJetStreamBacklogTakesAGroupToZeroAndBack(t *testing.T) {
 		}
 	}
 	s := harness.Start(t, harness.Options{})
-	submit(6)
 	s.Apply(`
 name: workers
 windowSec: 1
@@ -43,6 +45,15 @@ metrics:
   queries:
     jobs: {jetstream: {url: %q, stream: JOBS, consumer: workers}}
 `, s.Workers().Command, queue.ClientURL())
+	// A change in a signal's first seconds would be taken for its noise, and be smoothed for longer.
+	harness.Eventually(t, "some windows of an empty queue", func() error {
+		if windows := strings.Count(s.Must("export", "workers"), schemas.TypeWindow); windows < 4 {
+			return fmt.Errorf("there are %d", windows)
+		}
+		return nil
+	})
+	s.Settled("workers", 0)
+	submit(6)
 	s.Settled("workers", 3)
 
 	var running []jetstream.Msg
@@ -61,5 +72,4 @@ metrics:
 	submit(3)
 	s.Settled("workers", 2)
 	s.Verify("workers")
-	t.Log(s.Serve.Log())
 }

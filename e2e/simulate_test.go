@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +23,7 @@ func TestALiveGroupAndItsSimulationAgreeOnSize(t *testing.T) {
 	file := s.Write("web.yaml", fmt.Sprintf(`
 name: web
 windowSec: 1
-provider: {process: {command: %s, cpus: 0.04}}
+provider: {process: {command: %s, cpus: 0.08}}
 autoscalingPolicy:
   minNumReplicas: 1
   maxNumReplicas: 20
@@ -39,12 +38,12 @@ autoscalingPolicy:
 	}
 
 	// The cores that the workers burn between them. The rise saturates them.
-	loads := []float64{0.05, 0.15, 0.03}
+	loads := []float64{0.09, 0.25, 0.05}
 	var trace strings.Builder
 	for second := range plateau * len(loads) {
 		fmt.Fprintf(&trace, "%d,%g\n", time.Date(2025, 3, 3, 0, 0, second, 0, time.UTC).Unix(), loads[second/plateau])
 	}
-	simulated := report(trace.String(), "simulate", "--trace", "-", "--load-per-instance", "0.04", file).Runs[0].Series
+	simulated := report(trace.String(), "simulate", "--trace", "-", "--load-per-instance", "0.08", file).Runs[0].Series
 
 	s.Must("apply", "-f", file)
 	var sizes []int
@@ -71,13 +70,9 @@ autoscalingPolicy:
 			return nil
 		})
 	}
-	assert.Equal(t, []int{3, 8, 2}, sizes)
+	assert.Equal(t, []int{3, 7, 2}, sizes)
 
 	runs := report(s.Must("export", "web"), "replay", "--policy", file, "-").Runs
 	meanSize := func(run *simulate.Result) float64 { return run.InstanceHours * 3600 / float64(run.Seconds) }
 	assert.InDelta(t, meanSize(runs[0]), meanSize(runs[1]), 1, "the recorded load, run again under the same policy")
-	for _, run := range runs {
-		t.Log(run.Name, run.Series)
-	}
-	assert.GreaterOrEqual(t, slices.Max(sizes), 0)
 }

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"regexp"
@@ -34,28 +35,52 @@ var (
 	}
 	offsets = []string{"", " Z07:00", " Z0700", " Z07", "Z07:00", "Z0700", "Z07"}
 
-	weekday  = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? `)
-	ordinal  = regexp.MustCompile(`(\d)(?:ST|ND|RD|TH)\b`)
-	joint    = regexp.MustCompile(`(\d)T(\d)|(\d)([AP]M)\b`)
-	filler   = regexp.MustCompile(`,? (?:@ |AT )?`)
-	offset   = regexp.MustCompile(`(:\d\d(?:[.,]\d+)?|[AP]M| \d{6}) ?(?:(?:GMT|UTC)?([-+]\d\d(?::?\d\d)?)(?: \(?[A-Z ]+\)?)?|Z|UTC|GMT)$`)
-	zoneName = regexp.MustCompile(` [A-Z]{3,5}$`)
+	weekday     = regexp.MustCompile(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,?$`)
+	ordinal     = regexp.MustCompile(`^(\d\d?)(?:ST|ND|RD|TH)$`)
+	offset      = regexp.MustCompile(`^(?:(?:GMT|UTC)?([-+]\d\d(?::?\d\d)?)|Z|UTC|GMT)$`)
+	compactDate = regexp.MustCompile(`^(?:19|20)\d{6}(?:\d{6})?$`)
+	zoneName    = regexp.MustCompile(`^[A-Z]{3,5}$`)
 )
 
-// normalize brings the many spellings of a time down to the layouts above.
-func normalize(cell string) string {
-	cell = strings.Join(strings.Fields(strings.ToUpper(cell)), " ")
-	cell = weekday.ReplaceAllString(cell, "")
-	cell = ordinal.ReplaceAllString(cell, "$1")
-	cell = joint.ReplaceAllString(cell, "$1$3 $2$4")
-	cell = filler.ReplaceAllString(cell, " ")
-	if parts := offset.FindStringSubmatch(cell); parts != nil {
-		cell = strings.TrimSuffix(cell, parts[0]) + parts[1] + " " + parts[2]
-		if parts[2] == "" {
-			cell += "Z"
+// normalize brings the many spellings of a time down to the layouts above. It
+// says also whether it dropped the name of a zone.
+func normalize(cell string) (_ string, named bool) {
+	var words []string
+	afterClock := false
+	for word := range strings.FieldsSeq(strings.ToUpper(cell)) {
+		word = strings.TrimSuffix(word, ",")
+		if word == "" || word == "@" || word == "AT" || len(words) == 0 && weekday.MatchString(word) {
+			continue
+		}
+		if i := strings.IndexByte(word, 'T'); i > 0 && i+1 < len(word) && isDigit(word[i-1]) && isDigit(word[i+1]) {
+			words, word, afterClock = append(words, word[:i]), word[i+1:], true
+		}
+		if afterClock = afterClock || strings.Contains(word, ":"); !afterClock {
+			if isDigit(word[0]) && !isDigit(word[len(word)-1]) {
+				word = ordinal.ReplaceAllString(word, "$1")
+			}
+			words = append(words, word)
+			continue
+		}
+		// What follows the digits of a clock is a word of its own, even with no space between.
+		rest := strings.TrimLeft(word, "0123456789:.,")
+		if strings.HasPrefix(rest, "/") {
+			rest = ""
+		}
+		if digits := word[:len(word)-len(rest)]; digits != "" {
+			words = append(words, digits)
+		}
+		if rest == "" {
+			continue
+		} else if parts := offset.FindStringSubmatch(rest); parts != nil {
+			return strings.Join(append(words, cmp.Or(parts[1], "Z")), " "), false
+		} else if zoneName.MatchString(rest) {
+			named = true
+		} else {
+			words = append(words, rest)
 		}
 	}
-	return cell
+	return strings.Join(words, " "), named
 }
 
 // clock reads the times of one column, row after row.
@@ -94,7 +119,7 @@ func (c *clock) parse(cell string) (int64, error) {
 		return 0, errNotTime
 	}
 	if count, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64); err == nil {
-		if at, err := c.fromCount(cell, count); !errors.Is(err, errNotTime) {
+		if at, err := c.fromCount(cell, count); !errors.Is(err, errNotTime) || !compactDate.MatchString(cell) {
 			return at, err
 		}
 	}
@@ -107,15 +132,11 @@ func (c *clock) parse(cell string) (int64, error) {
 			return c.place(t), nil
 		}
 	}
-	cell = normalize(cell)
-	if name := zoneName.FindString(cell); name != "" {
-		if _, err := c.spelt(strings.TrimSuffix(cell, name)); c.zone == nil && !errors.Is(err, errNotTime) {
-			return 0, errZoneName
-		}
-		cell = strings.TrimSuffix(cell, name)
-	}
+	cell, named := normalize(cell)
 	t, err := c.spelt(cell)
-	if err != nil {
+	if named && c.zone == nil && !errors.Is(err, errNotTime) {
+		return 0, errZoneName
+	} else if err != nil {
 		return 0, err
 	}
 	c.untidy = true
