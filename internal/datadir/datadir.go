@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,9 @@ const (
 	// lockPatience outlasts a client's look at the lock, and the exit of a killed server.
 	lockPatience = 500 * time.Millisecond
 )
+
+// early are the folders that a data folder may have before its first start.
+var early = []string{"lost+found", "secrets"}
 
 // ErrLocked is returned by Open when another server has the folder.
 var ErrLocked = errors.New("another tideline serve is using the data folder")
@@ -89,6 +93,9 @@ func Open(path string) (*Dir, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
+	if err := makePrivate(path); err != nil {
+		return nil, err
+	}
 	d := &Dir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
 	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
 	defer cancel()
@@ -103,10 +110,30 @@ func Open(path string) (*Dir, error) {
 	return d, nil
 }
 
-func (d *Dir) load() error {
-	if err := os.Chmod(d.path, 0o700); err != nil {
+// makePrivate gives a folder mode 0700. It refuses one that others seem to
+// use, such as /var/lib, where that would break them.
+func makePrivate(path string) error {
+	info, err := os.Stat(path)
+	if err != nil || info.Mode().Perm() == 0o700 {
+		return err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
+	ours := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == installationFile || e.Name() == StoreFolder })
+	shared := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.IsDir() && !slices.Contains(early, e.Name()) })
+	if shared && !ours {
+		return fmt.Errorf("%s holds other folders, and a data folder must be private: give a new one, such as %s, or chmod 700 it yourself",
+			path, filepath.Join(path, "tideline"))
+	}
+	if err := os.Chmod(path, 0o700); err != nil {
 		return fmt.Errorf("make the data folder private: %w", err)
 	}
+	return nil
+}
+
+func (d *Dir) load() error {
 	path := d.Path(installationFile)
 	switch err := readJSON(path, &d.Installation); {
 	case errors.Is(err, fs.ErrNotExist):

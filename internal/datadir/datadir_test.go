@@ -44,6 +44,17 @@ func TestAFolderIsPrivateLockedAndKeepsItsIdentity(t *testing.T) {
 	assert.NotEqual(t, first.Secret, open(t, t.TempDir()).Secret)
 }
 
+func TestAFolderThatOthersUseIsLeftAsItIs(t *testing.T) {
+	path := t.TempDir()
+	require.NoError(t, os.Chmod(path, 0o755))
+	require.NoError(t, os.Mkdir(filepath.Join(path, "postgresql"), 0o700))
+	_, err := datadir.Open(path)
+	assert.ErrorContains(t, err, "holds other folders")
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o755), info.Mode().Perm())
+}
+
 func TestAnIdentityThatCannotBeReadIsNeverReplaced(t *testing.T) {
 	for content, want := range map[string]string{
 		`{"format": 2, "id": 7}`: "format version 2",
