@@ -80,8 +80,9 @@ func startBus(t *testing.T, embedded bool) *testBus {
 	wait, err := (&api.Server{Mirror: b.Mirror, Logger: zerolog.Nop()}).Start(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(wait)
+	authority := b.Authority
 	var running sync.WaitGroup
-	running.Go(func() { b.Authority.Run(t.Context(), clients) })
+	running.Go(func() { authority.Run(t.Context(), clients) })
 	t.Cleanup(running.Wait)
 	b.Apply(&schemas.Group{Name: "web", Provider: &schemas.Provider{Process: &schemas.ProcessProvider{Command: []string{"true"}, Dir: "/"}}})
 	return b

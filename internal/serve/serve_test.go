@@ -171,7 +171,7 @@ func TestOperatorsApplyOnlyTheCommandsThatTheOwnerAllowed(t *testing.T) {
 	require.NoError(t, apply(operator, own))
 	assert.Equal(t, api.Denied, api.CodeOf(apply(operator, processGroup("copy", "./other"))))
 
-	require.NoError(t, os.WriteFile(s.dir.Path(AllowedFile), []byte("proces: []"), 0o600))
+	require.NoError(t, os.WriteFile(s.dir.Path(AllowedFile), []byte("programs: []"), 0o600))
 	file.Name = "second"
 	assert.ErrorContains(t, apply(operator, file), "cannot read its "+AllowedFile)
 }
