@@ -10,6 +10,8 @@ import (
 )
 
 const (
+	// freeInterval trades 0.1 ms a report for the megabyte of garbage that the runtime would keep.
+	freeInterval  = 10 * time.Second
 	firstUnmap    = 3 * time.Second
 	unmapInterval = 10 * time.Minute
 )
@@ -22,6 +24,11 @@ func Slim() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)
 	}
+	go func() {
+		for range time.Tick(freeInterval) {
+			debug.FreeOSMemory()
+		}
+	}()
 	go func() {
 		for time.Sleep(firstUnmap); ; time.Sleep(unmapInterval) {
 			proc.UnmapCode()
