@@ -20,7 +20,7 @@ const (
 	noiseDeviations = 4
 	dipDeviations   = 6
 	// A dip is followed with a time constant of lingerPeriods stabilization
-	// periods, and at most longestLinger. The deepest is over in twice that.
+	// periods, and at most longestLinger. The deepest is over in about twice that.
 	lingerPeriods = 3
 	longestLinger = 30 * time.Minute
 	// wholeMinute leaves room for windows that close a little early.
