@@ -236,6 +236,20 @@ func TestASecretGoesOnlyToItsOwnURL(t *testing.T) {
 	assert.Zero(t, strays.Load())
 }
 
+func TestAUserAndATenantReachTheServer(t *testing.T) {
+	t.Parallel()
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		assert.Equal(t, []string{"scaler", "0123", "shop"}, []string{user, password, r.Header.Get("X-Scope-OrgID")})
+		fmt.Fprint(w, `{"status":"success",`+one+`}`)
+	})
+	query := promQuery(url, "1")
+	query.Prometheus.Credential = "main"
+	series, err := fetchOnce(t, keepSecret(t, "\ufeffurl: "+url+"\r\nuser: scaler\r\npassword: 0123\r\ntenant: shop\r\n"), query)
+	require.NoError(t, err)
+	assert.Equal(t, []schemas.Series{{Value: 1}}, series)
+}
+
 func TestAChangedNATSPasswordIsPickedUp(t *testing.T) {
 	t.Parallel()
 	s, err := server.NewServer(&server.Options{
