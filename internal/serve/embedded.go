@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -95,20 +96,31 @@ func (s *Server) brokerOptions(plan *networkPlan) *server.Options {
 // brokerLog passes on what the embedded server says.
 type brokerLog struct {
 	logger zerolog.Logger
-	// limited is for what any client can cause, as often as it likes.
-	limited zerolog.Logger
-	fail    func(error)
+	// Warnings are limited. Those about a client, which can cause any number,
+	// have a limit of their own so that they never hide those about the disk.
+	ofServer, ofClients zerolog.Logger
+	fail                func(error)
 }
 
 func newBrokerLog(logger zerolog.Logger, fail func(error)) *brokerLog {
-	return &brokerLog{logger, logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Minute}), fail}
+	limited := func() zerolog.Logger { return logger.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}) }
+	return &brokerLog{logger, limited(), limited(), fail}
 }
 
-func (l *brokerLog) Noticef(format string, v ...any) { say(l.logger.Debug(), format, v) }
-func (l *brokerLog) Warnf(format string, v ...any)   { say(l.limited.Warn(), format, v) }
-func (l *brokerLog) Errorf(format string, v ...any)  { say(l.limited.Warn(), format, v) }
-func (l *brokerLog) Debugf(string, ...any)           {}
-func (l *brokerLog) Tracef(string, ...any)           {}
+func (l *brokerLog) Noticef(format string, v ...any) {
+	say(l.logger.Debug(), fmt.Sprintf(format, v...))
+}
+func (l *brokerLog) Errorf(format string, v ...any) { l.Warnf(format, v...) }
+func (l *brokerLog) Debugf(string, ...any)          {}
+func (l *brokerLog) Tracef(string, ...any)          {}
+
+func (l *brokerLog) Warnf(format string, v ...any) {
+	if detail := fmt.Sprintf(format, v...); strings.Contains(detail, " - cid:") {
+		say(l.ofClients.Warn(), detail)
+	} else {
+		say(l.ofServer.Warn(), detail)
+	}
+}
 
 func (l *brokerLog) Fatalf(format string, v ...any) {
 	for _, value := range v {
@@ -119,8 +131,4 @@ func (l *brokerLog) Fatalf(format string, v ...any) {
 	l.fail(fmt.Errorf("the bus failed: %s", fmt.Sprintf(format, v...)))
 }
 
-func say(event *zerolog.Event, format string, v []any) {
-	if event.Enabled() {
-		event.Str("detail", fmt.Sprintf(format, v...)).Msg("the bus reports")
-	}
-}
+func say(event *zerolog.Event, detail string) { event.Str("detail", detail).Msg("the bus reports") }
