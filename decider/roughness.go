@@ -6,14 +6,14 @@ import (
 )
 
 const (
-	// Roughness is averaged over roughMinutes. The first minutes count as if there had been fewestMinutes.
-	roughMinutes  = 240
-	fewestMinutes = 30
-	// One minute counts for at most roughGrowth deviations plus roughStart of
-	// the load, so that a few clean steps are not taken for noise.
-	roughGrowth = 3
-	roughStart  = 0.01
-	// Load is calm up to a deviation of calmShare of its level, and wholly rough from roughShare.
+	// A scatter is averaged over scatterValues. The first count as if there had been fewestValues.
+	scatterValues = 240
+	fewestValues  = 30
+	// One value counts for at most scatterGrowth deviations plus scatterStart
+	// of the load, so that a few clean steps are not taken for noise.
+	scatterGrowth = 3
+	scatterStart  = 0.01
+	// Load is calm up to a deviation between minutes of calmShare of its level, and wholly rough from roughShare.
 	calmShare  = 0.02
 	roughShare = 0.04
 	// noiseDeviations is how far load may rise and still be noise, and dipDeviations how far it may fall.
@@ -27,50 +27,62 @@ const (
 	wholeMinute = 55
 )
 
-// roughness measures the noise from one minute to the next, which the
-// collector's, from one second to the next, does not show. A steady trend is not noise.
-type roughness struct {
-	// Deviation is about the standard deviation of a minute's mean, and Level the average of those means.
+// A scatter measures how far a series strays from a straight line, so a steady trend is not noise.
+type scatter struct {
+	// Deviation is about the standard deviation of one value, and Level the average value.
 	Deviation float64 `json:"deviation"`
 	Level     float64 `json:"level"`
-	Minutes   float64 `json:"minutes"`
-	// Open is the minute that is being filled. Last and Before are the means of the two before it.
-	Open   bucket  `json:"open"`
+	Count     float64 `json:"count"`
+	// Last and Before are the two latest values.
 	Last   float64 `json:"last"`
 	Before float64 `json:"before"`
 }
 
-func (r *roughness) add(b bucket) {
-	if r.Open = blend(r.Open, b); r.Open.Seconds < wholeMinute {
-		return
+func (s *scatter) add(value float64) {
+	s.Count = min(s.Count+1, scatterValues)
+	s.Level += (value - s.Level) / s.Count
+	if s.Count > 2 {
+		bend := math.Abs((value-s.Last)-(s.Last-s.Before)) / 2
+		bend = min(bend, float64(scatterGrowth*s.Deviation)+float64(scatterStart*min(value, s.Last)))
+		s.Deviation += (bend - s.Deviation) / max(s.Count, fewestValues)
 	}
-	mean := r.Open.Warm
-	r.Minutes = min(r.Minutes+1, roughMinutes)
-	r.Level += (mean - r.Level) / r.Minutes
-	if r.Minutes > 2 {
-		bend := math.Abs((mean-r.Last)-(r.Last-r.Before)) / 2
-		bend = min(bend, float64(roughGrowth*r.Deviation)+float64(roughStart*min(mean, r.Last)))
-		r.Deviation += (bend - r.Deviation) / max(r.Minutes, fewestMinutes)
-	}
-	r.Open, r.Last, r.Before = bucket{}, mean, r.Last
+	s.Last, s.Before = value, s.Last
 }
 
 // share is the deviation as a share of the level.
-func (r *roughness) share() float64 {
-	if r.Level == 0 {
+func (s *scatter) share() float64 {
+	if s.Level == 0 {
 		return 0
 	}
-	return min(r.Deviation/r.Level, 1)
+	return min(s.Deviation/s.Level, 1)
+}
+
+// roughness is the noise that the collector's, from one second to the next,
+// does not show: that of slower swings, and of sources that report less often.
+type roughness struct {
+	Windows scatter `json:"windows"`
+	Minutes scatter `json:"minutes"`
+	// Open is the minute that is being filled.
+	Open bucket `json:"open"`
+}
+
+// add takes a window, and the load that it closed on.
+func (r *roughness) add(window bucket, closing float64) {
+	r.Windows.add(closing)
+	if r.Open = blend(r.Open, window); r.Open.Seconds >= wholeMinute {
+		r.Minutes.add(r.Open.Warm)
+		r.Open = bucket{}
+	}
 }
 
 // degree goes from 0 for calm load to 1 for rough load.
 func (r *roughness) degree() float64 {
-	return min(max((r.share()-calmShare)/(roughShare-calmShare), 0), 1)
+	return min(max((r.Minutes.share()-calmShare)/(roughShare-calmShare), 0), 1)
 }
 
 // exceeds says whether a load lies above another by at least the noise.
 func (r *roughness) exceeds(load, usual float64) bool {
-	return load >= usual*(1+float64(noiseDeviations*r.share()))
+	return load >= usual*(1+float64(noiseDeviations*max(r.Windows.share(), r.Minutes.share())))
 }
 
 // linger is how much of a dip in the smoothed load is still in doubt after some
@@ -81,6 +93,6 @@ func (r *roughness) linger(dip, seconds float64, stabilization time.Duration) fl
 		return 0
 	}
 	// The deviation in the sum ends in finite time what would otherwise only fade.
-	dip -= (dip + r.Deviation) * seconds / period
-	return max(0, min(dip, dipDeviations*r.Deviation*r.degree()))
+	dip -= (dip + r.Minutes.Deviation) * seconds / period
+	return max(0, min(dip, dipDeviations*r.Minutes.Deviation*r.degree()))
 }

@@ -41,7 +41,7 @@ func (s *roughSignal) minutes(count int, total float64) (last ask) {
 }
 
 func TestRoughnessMeasuresNoiseAndNotTrendsOrSteps(t *testing.T) {
-	assert.InDelta(t, 3, newRoughSignal(schemas.KindCPU, 3).Roughness.Deviation, 1)
+	assert.InDelta(t, 3, newRoughSignal(schemas.KindCPU, 3).Roughness.Minutes.Deviation, 1)
 
 	for name, load := range map[string]func(int) float64{
 		"trend": func(minute int) float64 { return float64(10 + minute) },
@@ -49,7 +49,7 @@ func TestRoughnessMeasuresNoiseAndNotTrendsOrSteps(t *testing.T) {
 	} {
 		var r roughness
 		for minute := range 600 {
-			r.add(bucket{Seconds: 60, Warm: load(minute)})
+			r.add(bucket{Seconds: 60, Warm: load(minute)}, load(minute))
 			assert.Zero(t, r.degree(), "%s, minute %d", name, minute)
 		}
 	}

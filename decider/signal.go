@@ -68,10 +68,13 @@ func (s *signal) observe(spec *schemas.Signal, load *schemas.Load, file *schemas
 	latest := bucket{float64(load.Seconds), load.Total, load.WarmTotal()}
 	level := bucket{2, load.Level, load.WarmLevel}
 	held := s.Smoothed.Warm + s.Lingering
-	s.Roughness.add(latest)
+	if load.Shift == "" {
+		level = latest
+	}
+	s.Roughness.add(latest, level.Warm)
 	span := s.span(load, smoothing(file).Seconds())
 	switch {
-	case load.Shift == schemas.Drop:
+	case load.Shift == schemas.Drop && s.Roughness.exceeds(s.Smoothed.Warm, level.Warm):
 		s.forgetLoad()
 		latest = level
 	case load.Shift == schemas.Surge && s.Roughness.exceeds(level.Warm, s.Smoothed.Warm):
