@@ -67,20 +67,28 @@ func (b *budget) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (b *budget) awaitTurn(request *http.Request) error {
-	b.mu.Lock()
-	wait := time.Until(b.resume)
-	b.mu.Unlock()
-	if wait > 0 {
-		return throttled(wait)
-	}
-	turn := b.limiter.Reserve()
-	wait = turn.Delay()
-	if wait > longestQueue {
-		turn.Cancel()
-		return &provider.Error{Kind: provider.RateLimit, RetryAfter: wait,
-			Err: errors.New("the share of Hetzner's request limit that Tideline allows itself is used up")}
+	wait, err := b.reserve()
+	if err != nil {
+		return err
 	}
 	return cloud.Sleep(request.Context(), wait)
+}
+
+// reserve holds the lock, because only the limiter's last reservation can be given back whole.
+func (b *budget) reserve() (time.Duration, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if wait := time.Until(b.resume); wait > 0 {
+		return 0, throttled(wait)
+	}
+	turn := b.limiter.Reserve()
+	wait := turn.Delay()
+	if wait > longestQueue {
+		turn.Cancel()
+		return 0, &provider.Error{Kind: provider.RateLimit, RetryAfter: wait,
+			Err: errors.New("the share of Hetzner's request limit that Tideline allows itself is used up")}
+	}
+	return wait, nil
 }
 
 func throttled(wait time.Duration) error {

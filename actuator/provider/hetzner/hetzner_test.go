@@ -195,6 +195,8 @@ func TestBusyGroupsStayWithinTheLimit(t *testing.T) {
 		r.Set(cloudtest.Behaviour{Boot: 25 * time.Second, Shutdown: 8 * time.Second})
 		hour, cancel := context.WithTimeout(r.T.Context(), time.Hour)
 		defer cancel()
+		counted := make(chan int, 1)
+		context.AfterFunc(hour, func() { counted <- r.Requests() })
 		eachGroup(r, 100, func(_ int, _ string, p provider.Provider) {
 			persist := func(call func() error) {
 				for err := call(); err != nil && hour.Err() == nil; err = call() {
@@ -210,8 +212,9 @@ func TestBusyGroupsStayWithinTheLimit(t *testing.T) {
 				persist(func() error { return p.Delete(hour, provider.DeleteRequest{Instance: made, Grace: time.Minute}) })
 			}
 		})
-		r.T.Logf("%d servers made with %d requests in an hour", len(r.History()), r.Requests())
-		assert.LessOrEqual(r.T, r.Requests(), 3010)
+		requests := <-counted
+		r.T.Logf("%d servers made with %d requests in an hour", len(r.History()), requests)
+		assert.LessOrEqual(r.T, requests, 3000)
 		assert.Greater(r.T, len(r.History()), 200)
 	})
 }

@@ -82,9 +82,10 @@ type Machine struct {
 
 	created, drained time.Time
 	// It enters the state next at due, if that is set.
-	next   State
-	due    time.Time
-	failed bool
+	next State
+	due  time.Time
+
+	failed, networked bool
 }
 
 // Reply is an answer to a request.

@@ -174,6 +174,7 @@ func (h *hetzner) createServer(body []byte) Reply {
 		return hetznerError(http.StatusConflict, "uniqueness_error", "server name is already used")
 	}
 	machine, failure := h.create(order.Name, order.Location, order.Labels, body), ""
+	machine.networked = slices.Contains(order.Networks, hetznerNetwork)
 	if machine.failed {
 		failure = "resource_unavailable"
 	}
@@ -235,11 +236,9 @@ func (h *hetzner) listServers(query url.Values) Reply {
 }
 
 func (h *hetzner) server(machine *Machine) object {
-	var order hetznerOrder
-	_ = json.Unmarshal([]byte(machine.Request), &order) // a machine from Add has no request
 	private := []object{}
-	if len(order.Networks) > 0 && machine.State != Booting {
-		private = append(private, object{"network": order.Networks[0], "ip": machine.address()})
+	if machine.networked && machine.State != Booting {
+		private = append(private, object{"network": hetznerNetwork, "ip": machine.address()})
 	}
 	// A server is off for part of its create, and reads as running until its guest has shut down.
 	status := map[State]string{Booting: "off", Running: "running", Stopping: "running", Off: "off", Deleting: "deleting"}
@@ -267,7 +266,7 @@ func (h *hetzner) changeTargets(action string, body []byte) Reply {
 		return hetznerError(http.StatusNotFound, "not_found", "server not found")
 	case add && machine.Member:
 		return hetznerError(http.StatusConflict, "target_already_defined", "target already defined")
-	case add && target.UsePrivateIP && !strings.Contains(machine.Request, `"networks"`):
+	case add && target.UsePrivateIP && !machine.networked:
 		return hetznerError(http.StatusUnprocessableEntity, "server_not_attached_to_network", "server is not attached to the network")
 	case !add && !machine.Member:
 		return hetznerInvalid("server", "target not found")
