@@ -38,7 +38,7 @@ defaults
   timeout connect 30s
   timeout check 10s
   timeout client 60s
-  timeout server 15s
+  timeout server 8s
 frontend web
   bind %[1]s/web.sock
   default_backend web

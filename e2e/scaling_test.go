@@ -4,11 +4,14 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,6 +39,19 @@ func decisions(events []schemas.Event) (all []*schemas.Decision) {
 	return all
 }
 
+// awaitBaseline waits until the collector has enough readings to tell a step from noise.
+func awaitBaseline(s *harness.Server, group string) {
+	s.Until(group, "some seconds of load", func(*api.Detail) bool {
+		seconds := 0
+		for _, event := range s.Events(group) {
+			if window, ok := event.Data.(*schemas.Window); ok && len(window.Loads) > 0 {
+				seconds += window.Loads[0].Seconds
+			}
+		}
+		return seconds >= 4
+	})
+}
+
 func explain(t *testing.T, s *harness.Server, group string) (explanation decider.Explanation) {
 	t.Helper()
 	require.NoError(t, json.Unmarshal([]byte(s.Must("explain", group, "-o", "json")), &explanation))
@@ -59,6 +75,7 @@ autoscalingPolicy:
 `
 	s.Apply(file, workers.Command, 1800)
 	s.Settled("web", 1)
+	awaitBaseline(s, "web")
 
 	workers.Steer(harness.Behaviour{SharedCPU: 0.07})
 	s.Settled("web", 3)
@@ -85,7 +102,9 @@ autoscalingPolicy:
 	assert.Equal(t, 3, after.TargetSize)
 	restarted := explain(t, s, "web")
 	require.NotNil(t, restarted.NextScaleIn, restarted.Text())
-	assert.WithinDuration(t, *held.NextScaleIn, *restarted.NextScaleIn, harness.Patience, "stabilization still holds the peak")
+	assert.Regexp(t, "recent (peak|need)", restarted.Reason)
+	// Seconds without data may put the scale-in off, and nothing may bring it forward.
+	assert.WithinRange(t, *restarted.NextScaleIn, held.NextScaleIn.Add(-5*time.Second), time.Now().Add(1801*time.Second))
 
 	s.Apply(file, workers.Command, 1)
 	last := s.Settled("web", 1).Instances[0]
@@ -146,6 +165,7 @@ autoscalingPolicy:
 	}
 
 	push("20", 2)
+	awaitBaseline(s, "jobs")
 	kept := s.Settled("jobs", 2).Instances[1]
 	s.Must("protect", "jobs", kept.Name)
 	push("0", 0)
@@ -182,4 +202,34 @@ func TestReplaceRollsATemplateThroughAndRollbackUndoesIt(t *testing.T) {
 	for _, instance := range s.Settled("web", 2).Instances {
 		assert.Equal(t, first.Template, instance.Template)
 	}
+
+	working := s.Get("web")
+	s.Apply(file, `[sh, -c, "exit 3"]`, "three")
+	stopped := s.Run("replace", "web", "--wait")
+	assert.Equal(t, 1, stopped.Code)
+	assert.Contains(t, stopped.Stderr, "tideline rollback web")
+	assert.Subset(t, identities(s.Get("web")), identities(working))
+}
+
+func TestInstancesOfALostInstallationBlockCreationUntilTheyAreAdopted(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Options{})
+	const file = "{name: web, windowSec: 1, provider: {process: {command: %s}}, autoscalingPolicy: {minNumReplicas: 2, maxNumReplicas: 2}}"
+	workers := s.Workers()
+	s.Apply(file, workers.Command)
+	before, processes := s.Settled("web", 2), harness.InstanceProcesses(t, s.Data)
+	s.Kill()
+	for _, name := range []string{"installation.json", "jetstream"} {
+		require.NoError(t, os.RemoveAll(filepath.Join(s.Data, name)))
+	}
+	s.Restart()
+
+	s.Apply(file, workers.Command)
+	blocked := s.Until("web", "the block", func(d *api.Detail) bool { return harness.HasStatus(d, schemas.ForeignInstances) })
+	assert.Empty(t, blocked.Instances)
+	s.Must("adopt", "web")
+
+	adopted := s.Until("web", "the adoption", func(d *api.Detail) bool { return d.CurrentSize == 2 && !harness.HasStatus(d, schemas.ForeignInstances) })
+	assert.Equal(t, identities(before), identities(adopted))
+	assert.Equal(t, processes, harness.InstanceProcesses(t, s.Data))
 }

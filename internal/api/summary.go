@@ -34,6 +34,8 @@ type Summary struct {
 	// Rule and Reason are those of the last decision.
 	Rule   schemas.Rule `json:"rule,omitempty"`
 	Reason string       `json:"reason,omitempty"`
+	// Measured is when load was last written to the log. It falls behind while no collector runs.
+	Measured time.Time `json:"measured,omitzero"`
 	// Revision rises with each change by an operator.
 	Revision int `json:"revision"`
 }
@@ -59,6 +61,9 @@ func Summarize(state *group.State, now schemas.LogTime) Summary {
 	}
 	if decision := state.Decision; decision != nil && !state.Deleting {
 		s.RecommendedSize, s.Rule, s.Reason = decision.RecommendedSize, decision.Rule, decision.Reason
+	}
+	if state.Window != nil {
+		s.Measured = wallTime(state.Window.At, now)
 	}
 	if state.Pin != nil {
 		s.Pin = &Pin{Size: state.Pin.Size, Until: wallTime(state.Pin.Until, now)}

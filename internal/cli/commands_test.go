@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -97,6 +98,38 @@ func TestAWrongCommandLineIsNamedWithExitCode2(t *testing.T) {
 	} {
 		d.expect("", line, exitInvalid, says)
 	}
+}
+
+func TestAFlagOutranksTheEnvironmentAndTwoVariablesAreRefused(t *testing.T) {
+	folder := t.TempDir()
+	file := filepath.Join(folder, "creds.json")
+	require.NoError(t, os.WriteFile(file, []byte("\ufeff{\"url\": \"tls://prod\", \"user\": \"ci\"}\r\n"), 0o600))
+	t.Setenv("TIDELINE_CREDS", file)
+	t.Setenv("TIDELINE_DATA", folder)
+
+	_, err := new(app).credential()
+	assert.ErrorContains(t, err, "unset one")
+	_, err = (&app{data: folder}).credential()
+	assert.ErrorContains(t, err, "no server is running")
+	credential, err := (&app{credsFile: file}).credential()
+	require.NoError(t, err)
+	assert.Equal(t, "ci", credential.User)
+}
+
+func TestAURLAloneTellsAMissingCredentialFromAMissingServer(t *testing.T) {
+	d := newDesk(t, shadowGroup)
+	line := "get --data " + t.TempDir() + " --nats " + d.server.Owner().URL
+
+	d.expect("", line, exitInvalid, "add --creds")
+	require.NoError(t, d.server.Close())
+	d.expect("", line, exitFailed, "start one with: tideline serve")
+}
+
+func TestAResultThatCannotBeWrittenIsAFailure(t *testing.T) {
+	_, closed := io.Pipe()
+	require.NoError(t, closed.Close())
+
+	assert.Equal(t, exitFailed, Run(t.Context(), []string{"version"}, nil, closed, io.Discard))
 }
 
 func TestApply(t *testing.T) {

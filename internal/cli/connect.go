@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -27,26 +28,37 @@ const defaultConnectTimeout = 1700 * time.Millisecond
 // dataDir is the data folder, with its default.
 func (a *app) dataDir() string { return cmp.Or(a.data, datadir.Default()) }
 
-// credential is that of --creds or else the data folder's owner's.
+// credential is that of a file or of a data folder's owner. A flag outranks the
+// environment. With only --nats it has no user, which serves to see if a server is there.
 func (a *app) credential() (credential schemas.Credential, err error) {
-	switch {
-	case a.credsFile != "":
-		data, err := os.ReadFile(a.credsFile)
-		if err != nil {
-			return credential, invalidf("--creds: %v", err)
-		}
-		// The cause stays out of the message, as it could quote the password.
-		if json.Unmarshal(data, &credential) != nil || credential.User == "" {
-			return credential, invalidf("--creds: %s is not a credential: a JSON file with url, user and password, as tideline creds writes it", a.credsFile)
-		}
-	case a.natsURL != "" && a.data == "":
-		return credential, invalidf("--nats needs a credential for that server: add --creds FILE, or --data DIR on its own machine")
-	default:
-		if credential, err = datadir.OwnerCredential(a.dataDir()); err != nil {
-			return credential, err
+	file, folder := a.credsFile, a.data
+	if file == "" && folder == "" {
+		file, folder = os.Getenv("TIDELINE_CREDS"), os.Getenv("TIDELINE_DATA")
+		if file != "" && folder != "" {
+			return credential, invalidf("TIDELINE_CREDS and TIDELINE_DATA may name different servers; unset one, or give --creds or --data")
 		}
 	}
+	if file != "" {
+		credential, err = readCredential(file)
+	} else if a.natsURL == "" || folder != "" {
+		credential, err = datadir.OwnerCredential(a.dataDir())
+	}
+	if a.natsURL != "" && errors.Is(err, datadir.ErrNoServer) {
+		err = nil
+	}
 	credential.URL = cmp.Or(a.natsURL, credential.URL)
+	return credential, err
+}
+
+func readCredential(path string) (credential schemas.Credential, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return credential, invalidf("--creds: %v", err)
+	}
+	// The cause stays out of the message, as it could quote the password.
+	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &credential) != nil || credential.User == "" {
+		return credential, invalidf("--creds: %s is not a credential: a JSON file with url, user and password, as tideline creds writes it", path)
+	}
 	return credential, nil
 }
 
@@ -78,7 +90,7 @@ func (a *app) connect(ctx context.Context, greet func(context.Context, *api.Clie
 		return nil, invalidf("the server's %v", err)
 	}
 	options = append(options,
-		nats.Name("tideline"), nats.CustomInboxPrefix(auth.InboxPrefix(credential.User)),
+		nats.Name("tideline"), nats.CustomInboxPrefix(auth.InboxPrefix(cmp.Or(credential.User, "nobody"))),
 		// One hung server of a cluster must leave time for the next.
 		nats.Timeout(a.connectTimeout/time.Duration(len(serverAddress.FindAllString(credential.URL, 3)))),
 		// A command that lasts outlives a restart of the server, and sends nothing late.
@@ -89,7 +101,10 @@ func (a *app) connect(ctx context.Context, greet func(context.Context, *api.Clie
 	ctx, cancel := context.WithTimeout(ctx, a.connectTimeout)
 	defer cancel()
 	conn, err := connectWithin(ctx, credential.URL, options)
-	if err != nil {
+	if credential.User == "" && (err == nil || errors.Is(err, nats.ErrAuthorization)) {
+		conn.Close()
+		return nil, invalidf("--nats needs a credential for that server: add --creds FILE, or --data DIR on its own machine")
+	} else if err != nil {
 		return nil, a.unreachable(credential, err)
 	}
 	a.cleanUp = append(a.cleanUp, conn.Close)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +28,9 @@ func demoCommand(a *app) *cobra.Command {
 			if a.output == formatJSON {
 				out = a.stderr
 			}
-			report, err := demo.Run(cmd.Context(), time.Duration(duration), out)
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP) // its terminal was closed
+			defer stop()
+			report, err := demo.Run(ctx, time.Duration(duration), out)
 			if err != nil {
 				return err
 			}

@@ -77,6 +77,9 @@ func (a *app) printDetail(d *api.Detail) {
 		{"Serving:", fmt.Sprintf("%d of %s", d.ServingSize, count(d.CurrentSize, "instance"))},
 		{"Last decision:", d.Reason},
 	}
+	if !d.Measured.IsZero() {
+		rows = append(rows, []string{"Load measured:", roughly(time.Since(d.Measured)) + " ago"})
+	}
 	if d.Pin != nil {
 		rows = append(rows, []string{"Pinned:", fmt.Sprintf("at %d until %s", d.Pin.Size, localTime(d.Pin.Until))})
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -64,7 +65,8 @@ func (a *app) printJSON(data []byte) error {
 
 // printf writes to stdout, with no terminal escapes. Pass what users or providers wrote through terminal.Line to keep it on its line.
 func (a *app) printf(format string, args ...any) {
-	fmt.Fprint(a.stdout, terminal.Text(fmt.Sprintf(format, args...)))
+	_, err := fmt.Fprint(a.stdout, terminal.Text(fmt.Sprintf(format, args...)))
+	a.unwritten = cmp.Or(a.unwritten, err)
 }
 
 // warnf is printf for stderr.
@@ -75,9 +77,7 @@ func (a *app) warnf(format string, args ...any) {
 // table prints rows in aligned columns. An empty cell is a dash.
 func (a *app) table(rows [][]string) {
 	buffered := bufio.NewWriter(a.stdout)
-	defer buffered.Flush()
 	columns := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
-	defer columns.Flush()
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
@@ -87,6 +87,7 @@ func (a *app) table(rows [][]string) {
 		}
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
+	a.unwritten = cmp.Or(a.unwritten, columns.Flush(), buffered.Flush())
 }
 
 // count is a number with its noun, such as "1 instance" or "2 instances".

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	// data, natsURL and credsFile are as given by flag or environment, or "".
+	// data, natsURL and credsFile are as given by flag, or "".
 	data, natsURL, credsFile string
 	connectTimeout           time.Duration
 	output                   format
@@ -59,6 +60,8 @@ type app struct {
 	// started says that the command line was accepted, and a subcommand has begun its work.
 	started bool
 	cleanUp []func()
+	// unwritten is why some of the result did not reach stdout.
+	unwritten error
 }
 
 // errReported ends a command with exit code 1, when it has already said why.
@@ -91,7 +94,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := a.root()
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
 	cmd, err := root.ExecuteContextC(ctx)
-	switch {
+	switch err = cmp.Or(err, a.unwritten); {
 	case err == nil:
 		return exitOK
 	case errors.Is(err, errReported):
@@ -120,9 +123,9 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.data, "data", os.Getenv("TIDELINE_DATA"), "the server's data `folder` on this machine [$TIDELINE_DATA]")
+	flags.StringVar(&a.data, "data", "", "the server's data `folder` on this machine [$TIDELINE_DATA]")
 	flags.StringVar(&a.natsURL, "nats", "", "the NATS `URL`, in place of the credential's")
-	flags.StringVar(&a.credsFile, "creds", os.Getenv("TIDELINE_CREDS"), "a credential `file`, in place of the data folder's [$TIDELINE_CREDS]")
+	flags.StringVar(&a.credsFile, "creds", "", "a credential `file`, in place of the data folder's [$TIDELINE_CREDS]")
 	flags.DurationVar(&a.connectTimeout, "connect-timeout", defaultConnectTimeout, "how long to wait for the server's first answer")
 	flags.VarP(&a.output, "output", "o", "text or json")
 	_ = root.MarkPersistentFlagDirname("data")

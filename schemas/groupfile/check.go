@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tideline/tideline/internal/yamlfile"
 	"github.com/tideline/tideline/schemas"
@@ -83,14 +84,19 @@ func (p place) positive(value *float64) {
 
 // shape is a kind of text, and the rule for it in words.
 type shape struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	rule    string
+}
+
+// lazyPattern compiles on first use: long repeats take milliseconds, which every command would pay at its start.
+func lazyPattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
 // matches checks text, if it is given.
 func (p place) matches(text string, s shape) {
 	p.short(text, maxText)
-	if text != "" && !s.pattern.MatchString(text) {
+	if text != "" && !s.pattern().MatchString(text) {
 		p.fail("is %.80q; it must be %s", text, s.rule)
 	}
 }

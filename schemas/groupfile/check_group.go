@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/url"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,12 +19,12 @@ const (
 )
 
 var (
-	zoneShape    = shape{regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`), "up to 63 letters, digits, dots, hyphens and underscores"}
-	backendShape = shape{regexp.MustCompile(`^\w[\w.:-]{0,127}$`), "an HAProxy name: up to 128 letters, digits, dots, colons, hyphens and underscores"}
-	metricShape  = shape{regexp.MustCompile(`^[\w:][\w.:/|-]{0,254}$`), "a metric's name: up to 255 letters, digits and _ . : / | -"}
-	pathShape    = shape{regexp.MustCompile(`^/([!"$&-~]|%[0-9A-Fa-f]{2})*$`), "a URL path that starts with /, with spaces and other special characters written as %20"}
-	streamShape  = shape{regexp.MustCompile(`^[^\pC\pZ.*>/\\]{1,255}$`), `a JetStream name, without spaces or any of . * > / \`}
-	secretShape  = shape{regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`), "the name of a secret: up to 63 letters, digits, dots, hyphens and underscores"}
+	zoneShape    = shape{lazyPattern(`^[A-Za-z0-9][\w.-]{0,62}$`), "up to 63 letters, digits, dots, hyphens and underscores"}
+	backendShape = shape{lazyPattern(`^\w[\w.:-]{0,127}$`), "an HAProxy name: up to 128 letters, digits, dots, colons, hyphens and underscores"}
+	metricShape  = shape{lazyPattern(`^[\w:][\w.:/|-]{0,254}$`), "a metric's name: up to 255 letters, digits and _ . : / | -"}
+	pathShape    = shape{lazyPattern(`^/([!"$&-~]|%[0-9A-Fa-f]{2})*$`), "a URL path that starts with /, with spaces and other special characters written as %20"}
+	streamShape  = shape{lazyPattern(`^[^\pC\pZ.*>/\\]{1,255}$`), `a JetStream name, without spaces or any of . * > / \`}
+	secretShape  = shape{lazyPattern(`^[A-Za-z0-9][\w.-]{0,62}$`), "the name of a secret: up to 63 letters, digits, dots, hyphens and underscores"}
 )
 
 func checkGroup(p place, g *schemas.Group) {
@@ -145,7 +144,7 @@ func checkSeries(p place, metric, text string) (filter.Filter, bool) {
 		p.at("metric").fail("is required, unless the filter has a metric.type")
 	case f.Metric != "" && metric != "" && f.Metric != metric:
 		p.at("filter").fail("has metric.type %.80q, but metric is %.80q; they must agree", f.Metric, metric)
-	case f.Metric != "" && !metricShape.pattern.MatchString(f.Metric):
+	case f.Metric != "" && !metricShape.pattern().MatchString(f.Metric):
 		p.at("filter").fail("has metric.type %.80q; it must be %s", f.Metric, metricShape.rule)
 	}
 	return f, err == nil
@@ -164,7 +163,7 @@ func checkMetrics(p place, g *schemas.Group) {
 	signals, _ := g.AutoscalingPolicy.Signals() // checkPolicy reports a bad filter
 	for _, name := range slices.Sorted(maps.Keys(queries)) {
 		at := p.at("queries").at(name)
-		if !metricShape.pattern.MatchString(name) {
+		if !metricShape.pattern().MatchString(name) {
 			at.fail("%.80q is not %s", name, metricShape.rule)
 		}
 		if slices.ContainsFunc(signals, func(s schemas.Signal) bool { return s.Metric == name && !s.Kind.PerGroup() }) {

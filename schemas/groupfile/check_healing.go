@@ -1,7 +1,6 @@
 package groupfile
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/tideline/tideline/schemas"
@@ -14,9 +13,9 @@ const (
 )
 
 var (
-	asciiShape   = shape{regexp.MustCompile(`^[[:ascii:]]*$`), "ASCII text"}
-	hostShape    = shape{regexp.MustCompile(`^[\w.:\[\]-]{1,261}$`), "a host name or address, with an optional port"}
-	serviceShape = shape{regexp.MustCompile(`^[!-~]*$`), "a service's name, in ASCII and without spaces"}
+	asciiShape   = shape{lazyPattern(`^[[:ascii:]]*$`), "ASCII text"}
+	hostShape    = shape{lazyPattern(`^[\w.:\[\]-]{1,261}$`), "a host name or address, with an optional port"}
+	serviceShape = shape{lazyPattern(`^[!-~]*$`), "a service's name, in ASCII and without spaces"}
 )
 
 func checkHealing(p place, g *schemas.Group) {
