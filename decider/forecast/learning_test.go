@@ -118,7 +118,7 @@ func TestUpsetsLeaveNoLastingMark(t *testing.T) {
 	}
 }
 
-func TestStandsBackWhenTheLoadIsPastForeseeing(t *testing.T) {
+func TestSpendOnUnforeseeableLoadIsBounded(t *testing.T) {
 	// Rare bursts far above any margin that the errors could justify: the budget bounds what is spent on them.
 	load := func(m int) float64 {
 		if rand.New(rand.NewPCG(uint64(m), 3)).IntN(300) == 0 {
@@ -152,4 +152,18 @@ func TestReportMatchesWhatTheAdviceDid(t *testing.T) {
 	assert.InDelta(t, 6, report.OverloadedWithout, 1, "the horizon and the minute of the rise")
 	assert.Less(t, report.OverloadedWith, 0.1)
 	assert.False(t, play(steady, day).model.Report().Helping)
+}
+
+func TestStandsBackWhenItsPatternStopsHolding(t *testing.T) {
+	// The office closes for good: the usual morning rise is now a false alarm.
+	r := play(func(m int) float64 {
+		if m >= 6*day {
+			return 10
+		}
+		return office(m)
+	}, 16*day)
+
+	assert.Positive(t, slices.Max(r.advice[6*day:7*day]))
+	assert.Less(t, r.extraCost(6*day, 12*day), 0.2)
+	assert.Less(t, r.extraCost(12*day, 16*day), 0.01)
 }
