@@ -153,6 +153,7 @@ func TestADryRunShowsTheDifferenceAndTheSizeAndLogsNothing(t *testing.T) {
 		{Field: "autoscalingPolicy.minNumReplicas", From: 2.0, To: 6.0},
 	}, applied.Differences)
 	assert.Equal(t, []int{2, 6}, []int{applied.PreviousTargetSize, applied.Group.TargetSize})
+	assert.Contains(t, applied.Group.Reason, "the minimum is 6")
 	assert.Equal(t, 2, w.get().TargetSize)
 	assert.Len(t, w.specs(), 1)
 }

@@ -26,13 +26,16 @@ func (s *Server) rehearse(ctx context.Context, user string, file *schemas.Group,
 	}
 	replica := &group.Replica{State: d.State, Follower: core}
 	if spec != nil {
-		err = replica.Apply(d.record(user, *spec))
+		if err := replica.Apply(d.record(user, *spec)); err != nil {
+			return nil, Errorf(Refused, "%s cannot take this change: %v", file.Name, err)
+		}
 	}
-	if decision, due := core.Decide(d.State); due && err == nil {
-		err = replica.Apply(group.NewRecord(decision, d.Position+1))
-	}
-	if err != nil {
-		return nil, Errorf(Refused, "%s cannot take this change: %v", file.Name, err)
+	// The last decision may be old, and once a new one is folded the reason is that for staying.
+	reason := core.Explain(d.State).Reason
+	if decision, due := core.Decide(d.State); due {
+		if err := replica.Apply(group.NewRecord(decision, d.Position+1)); err != nil {
+			return nil, err
+		}
 	}
 	if s.Check != nil && file.Provider != nil {
 		if err := s.Check(ctx, file); err != nil {
@@ -40,6 +43,6 @@ func (s *Server) rehearse(ctx context.Context, user string, file *schemas.Group,
 		}
 	}
 	summary := Summarize(d.State, d.now)
-	summary.Reason = core.Explain(d.State).Reason
+	summary.Reason = reason
 	return &summary, nil
 }

@@ -150,7 +150,7 @@ func TestValidateGoesOnAfterABadFile(t *testing.T) {
 	good := filepath.Join(d.data, "good.yaml")
 	require.NoError(t, os.WriteFile(good, []byte(shadowGroup), 0o600))
 
-	code, stdout, _ := d.run("nmae: web", "validate -o json - "+good)
+	code, stdout, _ := d.run("nome: web", "validate -o json - "+good)
 
 	assert.Equal(t, exitInvalid, code)
 	var results []validation

@@ -52,11 +52,11 @@ func (a *app) export(ctx context.Context, log *bus.Log, name string, since, unti
 	out := bufio.NewWriterSize(a.stdout, 64<<10)
 	err := log.History(ctx, name, since, until, func(message bus.Message) error {
 		record := message.Record()
-		if record.Err != nil {
-			a.warnBadEvent(record)
-			return nil
+		if record.Err == nil {
+			return printEvent(out, record.Event)
 		}
-		return printEvent(out, record.Event)
+		a.warnBadEvent(record)
+		return nil
 	})
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
