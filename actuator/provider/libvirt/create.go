@@ -50,7 +50,7 @@ func (s *session) ensureRunning(ctx context.Context, guest labels, template stri
 		}
 	}
 	// The guest comes back with its host, even if the control plane does not.
-	return domain, errors.Join(s.DomainSetAutostart(domain, 1), s.remember(s.host))
+	return domain, s.DomainSetAutostart(domain, 1)
 }
 
 // find returns the guest's domain, which has no name if there is none.
@@ -82,7 +82,6 @@ func (s *session) build(ctx context.Context, guest labels, template string, seed
 		what string
 		do   func() error
 	}{
-		{"note the host", func() error { return s.remember(s.host) }},
 		{"define the domain", func() (err error) { domain, err = s.DomainDefineXML(parts.domain); return err }},
 		{"remove an earlier attempt's volumes", func() error { return s.deleteVolumes(guest) }},
 		{"create the disk", func() error { _, err := s.StorageVolCreateXML(at.pool, parts.disk, 0); return err }},

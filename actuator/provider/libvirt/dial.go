@@ -21,7 +21,7 @@ import (
 // dialFunc opens the transport of a URI that schemas has admitted.
 type dialFunc func(*url.URL) (net.Conn, error)
 
-func dial(uri *url.URL) (net.Conn, error) {
+func dialURI(uri *url.URL) (net.Conn, error) {
 	switch uri.Scheme {
 	case "qemu+ssh":
 		return dialSSH(uri)

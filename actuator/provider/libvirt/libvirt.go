@@ -33,7 +33,7 @@ func Open(options provider.Options) (provider.Provider, error) {
 	if options.Template.Kind() != "libvirt" {
 		return nil, errors.New("the template has no libvirt block")
 	}
-	h := &hypervisors{options: options, block: options.Template.Libvirt, dial: dial}
+	h := &hypervisors{options: options, block: options.Template.Libvirt, dial: dialURI}
 	// Checked again here because the host's safety rests on it.
 	if problems := h.block.Problems(); len(problems) > 0 {
 		return nil, fmt.Errorf("provider.libvirt.%s: %s", problems[0].Path, problems[0].Message)
@@ -58,19 +58,13 @@ func (h *hypervisors) Traits() provider.Traits {
 }
 
 func (h *hypervisors) List(ctx context.Context) ([]provider.Instance, error) {
-	hosts, err := h.hosts()
-	if err != nil {
-		return nil, err
-	}
+	hosts := h.block.Hypervisors()
 	found := make([][]provider.Instance, len(hosts))
 	var listings errgroup.Group
 	for i, host := range hosts {
 		listings.Go(func() (err error) {
 			found[i], err = visit(ctx, h, host, (*session).list)
-			if host.former && err == nil && len(found[i]) == 0 {
-				return h.forget(host)
-			}
-			return host.excuse(ctx, err)
+			return h.excuse(ctx, host, err)
 		})
 	}
 	if err := listings.Wait(); err != nil {
@@ -79,9 +73,8 @@ func (h *hypervisors) List(ctx context.Context) ([]provider.Instance, error) {
 	return merge(slices.Concat(found...)), nil
 }
 
-// merge keeps one entry for each instance. A machine may be known under two
-// URIs while the group moves from one to the other, and hosts that share a pool
-// each see the volumes of the others' guests, which must not read as remains.
+// merge keeps one entry for each instance. Hosts that share a pool each see
+// the volumes of the others' guests, which must not read as remains.
 func merge(entries []provider.Instance) (instances []provider.Instance) {
 	index := map[provider.Identity]int{}
 	for _, entry := range entries {
@@ -99,12 +92,10 @@ func (h *hypervisors) Create(ctx context.Context, request provider.CreateRequest
 	if request.Zone == "" {
 		request.Zone = h.zones[0]
 	}
-	all := h.block.Hypervisors()
-	i := slices.IndexFunc(all, func(host schemas.LibvirtHost) bool { return host.Name == request.Zone })
-	if i < 0 {
+	hosts, guest := h.inZone(request.Zone), labels{h.options.Group, request.Identity}
+	if len(hosts) == 0 {
 		return provider.Instance{}, invalid("%q is not one of the template's hosts", request.Zone)
 	}
-	target, guest := host{LibvirtHost: all[i]}, labels{h.options.Group, request.Identity}
 	if !guest.valid() {
 		return provider.Instance{}, invalid("%+v are not an instance's labels", guest)
 	}
@@ -112,7 +103,7 @@ func (h *hypervisors) Create(ctx context.Context, request provider.CreateRequest
 	if err != nil {
 		return provider.Instance{}, err
 	}
-	made, err := visit(ctx, h, target, func(s *session, ctx context.Context) (provider.Instance, error) {
+	made, err := visit(ctx, h, hosts[0], func(s *session, ctx context.Context) (provider.Instance, error) {
 		return s.create(ctx, guest, request.Template, seed)
 	})
 	if errors.Is(err, errUnreachable) && len(h.zones) > 1 && ctx.Err() == nil {
@@ -127,19 +118,16 @@ func (h *hypervisors) Delete(ctx context.Context, request provider.DeleteRequest
 	if !guest.valid() {
 		return nil // nothing can have been made with them
 	}
-	hosts, err := h.hosts()
-	if err != nil {
-		return err
-	}
-	if inZone := slices.DeleteFunc(slices.Clone(hosts), func(host host) bool { return host.Name != request.Zone }); len(inZone) > 0 {
-		hosts = inZone
+	hosts := h.inZone(request.Zone)
+	if len(hosts) == 0 {
+		hosts = h.block.Hypervisors()
 	}
 	var failures []error
 	for _, host := range hosts {
 		_, err := visit(ctx, h, host, func(s *session, ctx context.Context) (struct{}, error) {
 			return struct{}{}, s.delete(ctx, guest, request.Grace)
 		})
-		failures = append(failures, host.excuse(ctx, err))
+		failures = append(failures, h.excuse(ctx, host, err))
 	}
 	return errors.Join(failures...)
 }
@@ -147,11 +135,15 @@ func (h *hypervisors) Delete(ctx context.Context, request provider.DeleteRequest
 func (h *hypervisors) Check(ctx context.Context) error {
 	_, err := cloudinit.UserData(provider.Enrollment{}, h.block.UserData)
 	failures := []error{err}
-	for _, target := range h.block.Hypervisors() {
-		_, err := visit(ctx, h, host{LibvirtHost: target}, func(s *session, _ context.Context) (site, error) { return s.survey() })
+	for _, host := range h.block.Hypervisors() {
+		_, err := visit(ctx, h, host, func(s *session, _ context.Context) (site, error) { return s.survey() })
 		failures = append(failures, err)
 	}
 	return errors.Join(failures...)
+}
+
+func (h *hypervisors) inZone(zone string) []schemas.LibvirtHost {
+	return slices.DeleteFunc(slices.Clone(h.block.Hypervisors()), func(host schemas.LibvirtHost) bool { return host.Name != zone })
 }
 
 func invalid(format string, args ...any) error {

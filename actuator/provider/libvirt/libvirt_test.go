@@ -78,7 +78,10 @@ func (r *rig) provider(t *testing.T, dir string, change func(*schemas.LibvirtPro
 }
 
 func request(name string) provider.CreateRequest {
-	return provider.CreateRequest{Identity: provider.Identity{Name: name, Incarnation: "i1", Installation: "here"}, Template: "t1", Zone: "a"}
+	return provider.CreateRequest{
+		Identity: provider.Identity{Name: name, Incarnation: "i1", Installation: "here"}, Template: "t1", Zone: "a",
+		Agent: provider.Enrollment{Config: schemas.AgentConfig{Credential: schemas.Credential{URL: "tls://tideline.invalid"}}},
+	}
 }
 
 func remove(t *testing.T, h *hypervisors, instances ...provider.Instance) {
@@ -190,7 +193,7 @@ func TestOnARealDaemon(t *testing.T) {
 		remove(t, h, list(t, h)...)
 	})
 
-	run("hosts come and go", func(t *testing.T) {
+	run("a silent host keeps its guests until it is given up", func(t *testing.T) {
 		dir := t.TempDir()
 		both := r.provider(t, dir, func(b *schemas.LibvirtProvider) { b.Hosts = append(b.Hosts, deadHost) })
 		assert.Equal(t, []string{"a", "dead"}, both.Traits().Zones)
@@ -203,14 +206,16 @@ func TestOnARealDaemon(t *testing.T) {
 		_, err = both.List(t.Context())
 		assert.ErrorContains(t, err, "libvirt host dead")
 
-		require.NoError(t, both.remember(host{LibvirtHost: deadHost}))
-		moved := r.provider(t, dir, func(b *schemas.LibvirtProvider) { b.Hosts[0].URI = "qemu+ssh://alias/session" })
-		assert.Equal(t, []provider.Instance{made}, list(t, moved), "once, though two URIs lead to it, and despite the dead former host")
-		require.NoError(t, moved.Delete(t.Context(), provider.DeleteRequest{Instance: made, Grace: time.Second}), "a guest that ignores the request is forced")
-		assert.Empty(t, list(t, moved))
-		hosts, err := moved.hosts()
-		require.NoError(t, err)
-		assert.Len(t, hosts, 2, "the empty former host is forgotten, the silent one is not")
+		onDeadHost := provider.DeleteRequest{Instance: provider.Instance{Identity: onDead.Identity, Zone: "dead"}}
+		assert.ErrorContains(t, both.Delete(t.Context(), onDeadHost), dir+"/dead.lost")
+
+		for _, name := range []string{"a", "dead"} {
+			require.NoError(t, os.WriteFile(dir+"/"+name+".lost", nil, 0o600))
+		}
+		assert.Equal(t, []provider.Instance{made}, list(t, both))
+		assert.NoFileExists(t, dir+"/a.lost", "a host that answers is not lost")
+		assert.NoError(t, both.Delete(t.Context(), onDeadHost))
+		require.NoError(t, both.Delete(t.Context(), provider.DeleteRequest{Instance: made, Grace: time.Second}), "a guest that ignores the request is forced")
 	})
 
 	run("a template that cannot work says why", func(t *testing.T) {
@@ -263,7 +268,7 @@ func TestSSHGetsFixedArgumentsAndIsQuoted(t *testing.T) {
 	bin := t.TempDir()
 	require.NoError(t, os.WriteFile(bin+"/ssh", []byte("#!/bin/sh\necho \"$*\" >&2\n"), 0o755))
 	t.Setenv("PATH", bin)
-	_, _, err := connect(t.Context(), dial, "qemu+ssh://ops@kvm1:2222/system")
+	_, _, err := connect(t.Context(), dialURI, "qemu+ssh://ops@kvm1:2222/system")
 	assert.ErrorContains(t, err, "BatchMode=yes")
 	assert.ErrorContains(t, err, "-p 2222 -l ops -- kvm1 virt-ssh-helper qemu:///system")
 }

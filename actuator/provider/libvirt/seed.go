@@ -4,19 +4,18 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"strings"
 
 	"github.com/kdomanski/iso9660"
 
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/actuator/provider/cloudinit"
+	"github.com/tideline/tideline/internal/dial"
 )
 
 // makeSeed returns the file system that cloud-init's NoCloud data source reads.
 func makeSeed(request provider.CreateRequest, own string) ([]byte, error) {
-	if onLoopback(request.Agent.Config.URL) {
+	if dial.LoopbackOnly(request.Agent.Config.URL) {
 		return nil, invalid("a guest cannot reach the server at %s; start tideline serve with --listen and --advertise on an address that guests can dial", request.Agent.Config.URL)
 	}
 	userData, err := cloudinit.UserData(request.Agent, own)
@@ -39,13 +38,4 @@ func makeSeed(request provider.CreateRequest, own string) ([]byte, error) {
 		return nil, fmt.Errorf("make the seed: %w", err)
 	}
 	return image.Bytes(), nil
-}
-
-func onLoopback(address string) bool {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return false
-	}
-	ip, _ := netip.ParseAddr(parsed.Hostname())
-	return ip.IsLoopback() || parsed.Hostname() == "localhost"
 }

@@ -12,6 +12,8 @@ import (
 
 	virt "github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
+
+	"github.com/tideline/tideline/schemas"
 )
 
 const (
@@ -28,11 +30,11 @@ var errUnreachable = errors.New("cannot connect")
 type session struct {
 	*hypervisors
 	*virt.Libvirt
-	host host
+	host schemas.LibvirtHost
 }
 
 // visit runs work on a new connection. It returns soon after ctx ends, which go-libvirt's calls do not.
-func visit[T any](ctx context.Context, h *hypervisors, host host, work func(*session, context.Context) (T, error)) (T, error) {
+func visit[T any](ctx context.Context, h *hypervisors, host schemas.LibvirtHost, work func(*session, context.Context) (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error
