@@ -18,6 +18,8 @@ const (
 	noiseReadings = 120
 	// One blip in this many readings is left out of the load. More are load.
 	blipReadings = 60
+	// A young level's variance is at most this many times what its steps show.
+	youngVariance = 4
 )
 
 // A point is one second's load, in the terms of schemas.Load.
@@ -49,7 +51,9 @@ func (t *tally) mean() point {
 type level struct {
 	mean, variance float64
 	seen           int
-	last           point
+	// roughness is the variance as the steps between readings show it, of which a ramp has little.
+	roughness float64
+	last      point
 	// run holds back the readings beyond the noise until they prove a shift or a blip.
 	run       [shiftReadings]point
 	runLength int
@@ -95,6 +99,11 @@ func (l *level) learn(p point) {
 	deviation := p.whole() - l.mean
 	if l.seen++; l.seen > 1 {
 		l.variance += (deviation*deviation - l.variance) / float64(min(l.seen-1, noiseReadings))
+	}
+	// With no calm past to stand out from, a ramp would pass for noise, and hide every shift for minutes.
+	if step := p.whole() - l.last.whole(); l.seen > 1 && l.seen < noiseReadings {
+		l.roughness += (step*step/2 - l.roughness) / float64(l.seen-1)
+		l.variance = min(l.variance, youngVariance*l.roughness)
 	}
 	l.mean += deviation / float64(min(l.seen, levelReadings))
 }
