@@ -197,7 +197,10 @@ func (c *Core) recommend(state *group.State, policy *schemas.Policy, need int) {
 		o.ControlPeak = c.Recommended.over(control.Window(), c.Now)
 		raise(o.ControlPeak.Size-control.MaxScaledInReplicas.Of(o.ControlPeak.Size), schemas.RuleScaleInControl)
 	}
-	raise(policy.Min(), schemas.RuleMinimum)
+	// A peak that only equals the minimum is not what holds the size.
+	if least := policy.Min(); size < least || size == least && o.Wanted < least {
+		size, rule = least, schemas.RuleMinimum
+	}
 	if size > policy.MaxNumReplicas {
 		size, rule = policy.MaxNumReplicas, schemas.RuleMaximum
 	}

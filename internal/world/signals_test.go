@@ -151,6 +151,13 @@ func TestSteadyNoiseCostsAtMostFifteenPercent(t *testing.T) {
 	}
 }
 
+func TestAnIdleGroupAtItsMinimumSaysSo(t *testing.T) {
+	r := start(t, 2, "autoscalingPolicy: {maxNumReplicas: 9}")
+	r.Load.CPU = 0.1
+	r.Run(minute)
+	assert.Equal(t, "CPU is at 5% against a target of 60%, which needs 1, and the minimum is 2.", r.Explain().Reason)
+}
+
 func TestAPinHoldsInAnyModeSurvivesApplyAndEnds(t *testing.T) {
 	r := start(t, 5, plain)
 	r.operate(schemas.Spec{Action: schemas.ActionResize, Size: new(60), ForSec: 1800})
