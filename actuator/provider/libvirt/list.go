@@ -2,8 +2,10 @@ package libvirt
 
 import (
 	"context"
+	"encoding/xml"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -120,6 +122,9 @@ func (s *session) address(domain virt.Domain, guest labels) string {
 	}
 	var v6 string
 	for _, source := range []virt.DomainInterfaceAddressesSource{virt.DomainInterfaceAddressesSrcLease, virt.DomainInterfaceAddressesSrcAgent, virt.DomainInterfaceAddressesSrcArp} {
+		if source == virt.DomainInterfaceAddressesSrcAgent && !s.hasGuestAgent(domain) {
+			continue
+		}
 		interfaces, _ := s.DomainInterfaceAddresses(domain, uint32(source), 0)
 		for _, ip := range usableAddresses(interfaces, guest.mac()) {
 			if ip.Is4() {
@@ -130,6 +135,20 @@ func (s *session) address(domain virt.Domain, guest labels) string {
 		}
 	}
 	return v6
+}
+
+// hasGuestAgent is asked first because the daemon logs an error for each call to an agent that is not there.
+func (s *session) hasGuestAgent(domain virt.Domain) bool {
+	text, err := s.DomainGetXMLDesc(domain, 0)
+	var live struct {
+		Channels []channel `xml:"devices>channel>target"`
+	}
+	return err == nil && xml.Unmarshal([]byte(text), &live) == nil && slices.Contains(live.Channels, channel{"org.qemu.guest_agent.0", "connected"})
+}
+
+type channel struct {
+	Name  string `xml:"name,attr"`
+	State string `xml:"state,attr"`
 }
 
 // usableAddresses leaves out loopback and link-local addresses, and those of a guest's own bridges.
