@@ -18,6 +18,8 @@ const (
 	// startWait is how long a new collector waits to hear from everyone. To
 	// call them silent sooner would restart stabilization after every restart.
 	startWait = 15 * time.Second
+	// shortStartWait is how long it waits for those who were silent in the last window too.
+	shortStartWait = 3 * time.Second
 	// saturation is the mean CPU from which the true demand is hidden.
 	saturation = 0.95
 	// tickSlack keeps a tick that comes a little early from missing its window.
@@ -62,6 +64,8 @@ type Windower struct {
 	period  time.Duration
 	tracks  []*track
 	started bool
+	// previous is the last window before this collector began, if any.
+	previous *schemas.Window
 	// listening says that the first reading has come, and opened is when the open window did.
 	listening bool
 	opened    schemas.LogTime
@@ -89,7 +93,7 @@ func (w *Windower) Sync(state *group.State) {
 	if state.Spec == w.spec {
 		return
 	}
-	w.spec, w.period = state.Spec, state.Spec.Window()
+	w.spec, w.period, w.previous = state.Spec, state.Spec.Window(), state.Window
 	old := w.tracks
 	w.tracks = nil
 	for i, signal := range Signals(state) {
@@ -110,7 +114,7 @@ func (w *Windower) Add(now schemas.LogTime, reading *Reading) *schemas.Window {
 	}
 	w.dropped += reading.Dropped
 	elapsed := now.Sub(w.opened) + tickSlack
-	if !w.started && elapsed < startWait && !w.heardEveryone(reading) {
+	if !w.started && elapsed < startWait && !w.heardEveryone(reading, elapsed >= shortStartWait) {
 		return nil
 	}
 	for i, t := range w.tracks {
@@ -128,16 +132,30 @@ func (w *Windower) Add(now schemas.LogTime, reading *Reading) *schemas.Window {
 	return w.close(now, reading)
 }
 
-func (w *Windower) heardEveryone(reading *Reading) bool {
+// heardEveryone makes do, if lenient, with all that the previous window had.
+func (w *Windower) heardEveryone(reading *Reading, lenient bool) bool {
 	for i, t := range w.tracks {
 		signal := &reading.Signals[i]
 		switch {
-		case t.extra:
+		case t.extra, lenient && w.noWorse(t, signal, reading):
 		case t.Kind.PerGroup() && !signal.Present, !t.Kind.PerGroup() && signal.Reporting < reading.Members:
 			return false
 		}
 	}
 	return true
+}
+
+// noWorse says whether as many of a signal's sources report as in the previous window.
+func (w *Windower) noWorse(t *track, signal *SignalReading, reading *Reading) bool {
+	if w.previous == nil {
+		return false
+	}
+	return slices.ContainsFunc(w.previous.Loads, func(load schemas.Load) bool {
+		if t.Kind.PerGroup() {
+			return load.Signal == t.Name && load.Seconds == 0
+		}
+		return load.Signal == t.Name && signal.Reporting >= min(load.Reporting, reading.Members)
+	})
 }
 
 // read says whether the reading calls for a decision at once.

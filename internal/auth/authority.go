@@ -50,7 +50,7 @@ func Open(ctx context.Context, options Options) (*Authority, error) {
 }
 
 // Run follows the issued credentials, and cuts the connections of every
-// credential that ends, until ctx ends.
+// credential that ends, until ctx ends. With nil connections it cuts none.
 func (a *Authority) Run(ctx context.Context, connections Connections) {
 	defer a.mirror.Listen(func(_ *stage.Group, record group.Record, _ error) {
 		if endsInstances(record.Data) {
@@ -59,7 +59,9 @@ func (a *Authority) Run(ctx context.Context, connections Connections) {
 	})()
 	var running sync.WaitGroup
 	running.Go(func() { a.follow(ctx) })
-	a.keepCutting(ctx, connections)
+	if connections != nil {
+		a.keepCutting(ctx, connections)
+	}
 	running.Wait()
 }
 

@@ -37,6 +37,19 @@ func (c Cluster) List(ctx context.Context) (all []Connection, err error) {
 	return all, err
 }
 
+// Describe returns the settings and state of every server that answers.
+func (c Cluster) Describe(ctx context.Context) (all []*server.Varz, err error) {
+	servers, err := c.servers(ctx)
+	for _, id := range servers {
+		described := new(server.Varz)
+		if err := c.ask(ctx, id, "VARZ", struct{}{}, described); err != nil {
+			return nil, err
+		}
+		all = append(all, described)
+	}
+	return all, err
+}
+
 // Cut has a client's server close its connection.
 func (c Cluster) Cut(ctx context.Context, connection Connection) error {
 	err := c.ask(ctx, connection.Server, "KICK", server.KickClientReq{CID: connection.ID}, nil)

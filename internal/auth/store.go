@@ -124,7 +124,13 @@ func (a *Authority) Ensure(ctx context.Context, identity Identity) (Identity, er
 	if present, ok := a.find(identity.User()); ok && present.Kind == identity.Kind {
 		return present, nil
 	}
-	return a.Issue(ctx, identity)
+	issued, err := a.Issue(ctx, identity)
+	if errors.Is(err, ErrTaken) && a.read(ctx, false) == nil { // another process got there first
+		if present, ok := a.find(identity.User()); ok && present.Kind == identity.Kind {
+			return present, nil
+		}
+	}
+	return issued, err
 }
 
 // Revoke ends an issued credential for good. Run then cuts its connections.

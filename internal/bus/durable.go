@@ -61,9 +61,9 @@ func (l *Log) FollowDurable(ctx context.Context, name string, each func(Message)
 		if err != nil {
 			return fmt.Errorf("read the log: %w", err)
 		}
-		message, err := messageOf(raw)
+		meta, err := raw.Metadata()
 		if err == nil {
-			err = each(message)
+			err = each(messageOf(raw, meta))
 		}
 		if err != nil {
 			return err

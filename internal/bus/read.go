@@ -7,13 +7,26 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tideline/tideline/internal/group"
+	"github.com/tideline/tideline/schemas"
+)
+
+const (
+	// firstPatience is how long a consumer may be silent before it is checked.
+	// It doubles with each consumer in a row that brings nothing.
+	firstPatience = 2 * time.Second
+	// maxAttempts is how many such consumers it takes for a read to fail.
+	maxAttempts = 5
+	retryPause  = 500 * time.Millisecond
 )
 
 // ErrStop ends a read without an error when its callback returns it.
 var ErrStop = errors.New("stop reading")
+
+var errStalled = errors.New("the consumer has lost messages, or lags behind the log")
 
 // Message is a stored message, not yet decoded.
 type Message struct {
@@ -42,18 +55,150 @@ type Query struct {
 
 // Read calls each for the messages that match now, in order.
 func (l *Log) Read(ctx context.Context, query Query, each func(Message) error) error {
-	return l.consume(ctx, query, false, each)
+	return (&reader{log: l, query: query, each: each}).run(ctx)
 }
 
-// Follow calls each for the messages that match, now and later, in order and
-// across reconnections, until ctx ends or each returns an error.
+// Follow calls each for the messages that match, now and later, in order and across
+// reconnections and changes of leader. It returns when ctx ends, when each
+// returns an error, or when the log has been out of reach for a minute or so.
 func (l *Log) Follow(ctx context.Context, query Query, each func(Message) error) error {
-	return l.consume(ctx, query, true, each)
+	return (&reader{log: l, query: query, each: each, follow: true}).run(ctx)
 }
 
-func (q Query) config() jetstream.OrderedConsumerConfig {
-	// Any reader who knows a consumer's name can take its messages, and the client's own names follow one another.
-	config := jetstream.OrderedConsumerConfig{NamePrefix: rand.Text(), FilterSubjects: q.Subjects, InactiveThreshold: 30 * time.Second}
+// A reader goes through one consumer after another. On a cluster a consumer
+// lives on any one replica, which may lag or be cut off and still look well.
+// So only the stream's leader is believed about where the log ends.
+type reader struct {
+	log    *Log
+	query  Query // After moves on with each message
+	each   func(Message) error
+	follow bool
+
+	// end is the sequence at which a read that does not follow is complete.
+	end uint64
+	// failures counts the consumers since one last proved to work.
+	failures int
+	// verdict is what each returned.
+	verdict error
+}
+
+func (r *reader) run(ctx context.Context) error {
+	for {
+		err := r.consume(ctx, firstPatience<<r.failures)
+		r.failures++
+		switch {
+		case errors.Is(r.verdict, ErrStop), err == nil:
+			return nil
+		case r.verdict != nil:
+			return r.verdict
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !Transient(err) || r.failures == maxAttempts:
+			return fmt.Errorf("read the log: %w", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryPause * time.Duration(r.failures-1)):
+		}
+	}
+}
+
+func (r *reader) consume(ctx context.Context, patience time.Duration) error {
+	if !r.follow {
+		last, err := r.unread(ctx, patience)
+		if err != nil || last == 0 {
+			return err
+		} else if r.end == 0 {
+			r.end = last
+		}
+	}
+	messages, release, err := r.open(ctx, patience)
+	if err != nil {
+		return err
+	}
+	defer release()
+	// owed is a sequence that the leader had at the last silence.
+	for delivered, owed := uint64(0), uint64(0); ; {
+		raw, err := messages.Next(jetstream.NextMaxWait(patience))
+		if errors.Is(err, nats.ErrTimeout) {
+			if owed > r.query.After {
+				return errStalled
+			}
+			if owed, err = r.unread(ctx, patience); err != nil || owed == 0 && !r.follow {
+				return err
+			} else if owed == 0 {
+				r.failures = 0
+			}
+			continue
+		} else if err != nil {
+			return err
+		}
+		meta, err := raw.Metadata()
+		if err != nil {
+			return err
+		}
+		if delivered++; meta.Sequence.Consumer != delivered {
+			return errStalled
+		}
+		if meta.Sequence.Stream <= r.query.After {
+			continue
+		}
+		r.query.After, r.failures = meta.Sequence.Stream, 0
+		if r.verdict = r.each(messageOf(raw, meta)); r.verdict != nil || !r.follow && r.query.After >= r.end {
+			return r.verdict
+		}
+	}
+}
+
+// unread is the sequence of the last message that matches, or 0 if nothing is left to read.
+func (r *reader) unread(ctx context.Context, patience time.Duration) (sequence uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	subjects := r.query.Subjects
+	if len(subjects) == 0 {
+		subjects = []string{schemas.LogSubjects}
+	}
+	for _, subject := range subjects {
+		last, _, err := r.log.Last(ctx, subject)
+		if err != nil {
+			return 0, err
+		}
+		if last.Sequence > r.query.After && (r.query.After > 0 || !last.Stored.Before(r.query.Since)) {
+			sequence = max(sequence, last.Sequence)
+		}
+	}
+	return sequence, nil
+}
+
+func (r *reader) open(ctx context.Context, patience time.Duration) (messages jetstream.MessagesContext, release func(), err error) {
+	config := r.query.config()
+	creating, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	consumer, err := r.log.stream.CreateConsumer(creating, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	messages, err = consumer.Messages(jetstream.PullMaxMessages(1024), jetstream.PullHeartbeat(patience/2))
+	if err != nil {
+		return nil, nil, err
+	}
+	unhook := context.AfterFunc(ctx, messages.Stop)
+	return messages, func() {
+		unhook()
+		messages.Stop()
+		go r.log.deleteConsumer(config.Name)
+	}, nil
+}
+
+func (q Query) config() jetstream.ConsumerConfig {
+	config := jetstream.ConsumerConfig{
+		// Any reader who knows a consumer's name can take its messages.
+		Name: rand.Text(), FilterSubjects: q.Subjects,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 30 * time.Second,
+	}
+	if len(q.Subjects) == 1 {
+		config.FilterSubject, config.FilterSubjects = q.Subjects[0], nil
+	}
 	switch {
 	case q.LastPerSubject:
 		config.DeliverPolicy = jetstream.DeliverLastPerSubjectPolicy
@@ -65,69 +210,13 @@ func (q Query) config() jetstream.OrderedConsumerConfig {
 	return config
 }
 
-func (l *Log) consume(ctx context.Context, query Query, follow bool, each func(Message) error) error {
-	consumer, err := l.stream.OrderedConsumer(ctx, query.config())
-	if err != nil {
-		return fmt.Errorf("read the log: %w", err)
-	}
-	defer func() { l.release(consumer.CachedInfo()) }()
-	left := consumer.CachedInfo().NumPending
-	if !follow && left == 0 {
-		return nil
-	}
-	// The heartbeat bounds how long a consumer that died with its server goes unnoticed.
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(1024), jetstream.PullHeartbeat(time.Second))
-	if err != nil {
-		return fmt.Errorf("read the log: %w", err)
-	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	for {
-		message, err := next(messages)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			return fmt.Errorf("read the log: %w", err)
-		}
-		if err := each(message); errors.Is(err, ErrStop) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if left--; !follow && (left == 0 || message.Pending == 0) {
-			return nil
-		}
-	}
+func messageOf(raw jetstream.Msg, meta *jetstream.MsgMetadata) Message {
+	return Message{Subject: raw.Subject(), Sequence: meta.Sequence.Stream, Stored: meta.Timestamp, Data: raw.Data(), Pending: meta.NumPending}
 }
 
-func next(messages jetstream.MessagesContext) (Message, error) {
-	raw, err := messages.Next()
-	if err != nil {
-		return Message{}, err
-	}
-	return messageOf(raw)
-}
-
-func messageOf(raw jetstream.Msg) (Message, error) {
-	meta, err := raw.Metadata()
-	if err != nil {
-		return Message{}, err
-	}
-	return Message{
-		Subject: raw.Subject(), Sequence: meta.Sequence.Stream, Stored: meta.Timestamp,
-		Data: raw.Data(), Pending: meta.NumPending,
-	}, nil
-}
-
-// release frees a consumer's place, of which a stream has 1,000, without
-// waiting. One that is left behind expires.
-func (l *Log) release(info *jetstream.ConsumerInfo) {
-	if info == nil {
-		return
-	}
-	go func() {
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		_ = l.stream.DeleteConsumer(ctx, info.Name)
-	}()
+// deleteConsumer frees a consumer's place, of which a stream has 1,000. One that is left behind expires.
+func (l *Log) deleteConsumer(name string) {
+	ctx, cancel := context.WithTimeout(context.Background(), firstPatience)
+	defer cancel()
+	_ = l.stream.DeleteConsumer(ctx, name)
 }

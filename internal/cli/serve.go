@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -29,14 +30,12 @@ func serveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the control plane",
-		Long: "Run the control plane, with its own NATS server, until it is interrupted.\n" +
+		Long: "Run the control plane, with its own NATS server or on the cluster at --nats, until it is interrupted.\n" +
 			"Instances keep running while it is stopped, and it adopts them when it starts again.",
 		Example: "  tideline serve\n  tideline serve --listen 0.0.0.0 --advertise tideline.example.net",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if a.natsURL != "" {
-				return invalidf("--nats: this release serves only on its own NATS server")
-			}
+			config.Cluster.URL = a.natsURL
 			config.Data, config.Retention = a.dataDir(), bus.Retention{Age: time.Duration(age), Bytes: uint64(size)}
 			if config.Retention.Age < minRetention || size < minRetentionSize {
 				return invalidf("--retention is at least 1h, and --retention-size at least %s", humanize.IBytes(minRetentionSize))
@@ -44,11 +43,7 @@ func serveCommand(a *app) *cobra.Command {
 			if config.Logger, err = a.serverLog(level); err != nil {
 				return err
 			}
-			server, err := serve.Start(cmd.Context(), config)
-			if err == nil {
-				err = server.Wait()
-			}
-			if cmd.Context().Err() == nil {
+			if err := serve.Run(cmd.Context(), config); cmd.Context().Err() == nil {
 				return err
 			}
 			config.Logger.Info().Msg("stopped; instances keep running")
@@ -63,6 +58,9 @@ func serveCommand(a *app) *cobra.Command {
 	flags.StringVar(&network.TLS.Cert, "tls-cert", "", "your own certificate `file`, in place of a generated one; it is read again as it changes")
 	flags.StringVar(&network.TLS.Key, "tls-key", "", "the `file` with its key")
 	flags.StringVar(&network.TLS.CA, "tls-ca", "", "the `file` with its CA, for agents to pin (default: they trust their system's)")
+	flags.StringSliceVar(&config.Cluster.Roles, "roles", nil, "with --nats, some of "+strings.Join(serve.AllRoles, ",")+" (default: all)")
+	flags.StringVar(&config.Cluster.Advertise, "nats-advertise", "", "the cluster's `URL` for agents (default: that of --nats)")
+	clusterFlags(cmd, &config.Cluster)
 	flags.Var(&age, "retention", "how long the log is kept")
 	flags.Var(&size, "retention-size", "the most log that is kept, before compression")
 	flags.StringVar(&level, "log-level", level, "debug, info, warn or error")

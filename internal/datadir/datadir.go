@@ -29,10 +29,11 @@ const (
 	ViewerFile = "viewer.json"
 	// StoreFolder holds the embedded server's streams.
 	StoreFolder = "jetstream"
+	// InstallationFile holds an Installation.
+	InstallationFile = "installation.json"
 
-	installationFile = "installation.json"
-	portsFile        = "ports.json"
-	lockFile         = "lock"
+	portsFile = "ports.json"
+	lockFile  = "lock"
 )
 
 const (
@@ -110,6 +111,22 @@ func Open(path string) (*Dir, error) {
 	return d, nil
 }
 
+// Exists says whether a folder has an installation.
+func Exists(path string) bool {
+	_, err := os.Stat(filepath.Join(path, InstallationFile))
+	return path != "" && !errors.Is(err, fs.ErrNotExist)
+}
+
+// Share is Open, but does without the lock if a server has it.
+func Share(path string) (*Dir, error) {
+	d, err := Open(path)
+	if !errors.Is(err, ErrLocked) || !Exists(path) {
+		return d, err
+	}
+	d = &Dir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
+	return d, d.load()
+}
+
 // makePrivate gives a folder mode 0700. It refuses one that others seem to
 // use, such as /var/lib, where that would break them.
 func makePrivate(path string) error {
@@ -121,7 +138,7 @@ func makePrivate(path string) error {
 	if err != nil {
 		return err
 	}
-	ours := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == installationFile || e.Name() == StoreFolder })
+	ours := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == InstallationFile || e.Name() == StoreFolder })
 	shared := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.IsDir() && !slices.Contains(early, e.Name()) })
 	if shared && !ours {
 		return fmt.Errorf("%s holds other folders, and a data folder must be private: give a new one, such as %s, or chmod 700 it yourself",
@@ -134,7 +151,7 @@ func makePrivate(path string) error {
 }
 
 func (d *Dir) load() error {
-	path := d.Path(installationFile)
+	path := d.Path(InstallationFile)
 	switch err := readJSON(path, &d.Installation); {
 	case errors.Is(err, fs.ErrNotExist):
 		return d.create()
@@ -152,11 +169,11 @@ func (d *Dir) load() error {
 func (d *Dir) create() error {
 	if _, err := os.Stat(d.Path(StoreFolder)); err == nil {
 		// A new id would disown the whole fleet.
-		return fmt.Errorf("the data folder %s has a log but no %s: put that file back from a backup", d.path, installationFile)
+		return fmt.Errorf("the data folder %s has a log but no %s: put that file back from a backup", d.path, InstallationFile)
 	}
 	d.Installation = Installation{Format: Format, ID: strings.ToLower(rand.Text()[:16]), Secret: make([]byte, secretBytes)}
 	_, _ = rand.Read(d.Secret) // it never fails
-	if err := d.WriteJSON(installationFile, d.Installation); err != nil {
+	if err := d.WriteJSON(InstallationFile, d.Installation); err != nil {
 		return err
 	}
 	return syncFolder(filepath.Dir(d.path))

@@ -42,11 +42,13 @@ func NewCA(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	private, err := encodeKey(key)
+	return append(encode(certificate), private...), err
+}
+
+func encodeKey(key any) ([]byte, error) {
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, err
-	}
-	return append(encode(certificate), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), nil
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), err
 }
 
 func encode(certificate []byte) []byte {
@@ -85,13 +87,32 @@ func (i *Issuer) Certificate(now time.Time) (*tls.Certificate, error) {
 	if i.leaf != nil && i.leaf.Leaf.NotAfter.Sub(now) > renewBefore {
 		return i.leaf, nil
 	}
+	leaf, err := i.issue(now.Add(leafLife), x509.ExtKeyUsageServerAuth)
+	if err == nil {
+		i.leaf = leaf
+	}
+	return leaf, err
+}
+
+// Node makes the PEM certificate and key of a cluster's node, which also shows
+// them to its peers. Nothing renews them there, so they last as long as the CA.
+func (i *Issuer) Node() (certificate, key []byte, err error) {
+	leaf, err := i.issue(i.ca.Leaf.NotAfter, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
+	if err != nil {
+		return nil, nil, err
+	}
+	key, err = encodeKey(leaf.PrivateKey)
+	return encode(leaf.Leaf.Raw), key, err
+}
+
+func (i *Issuer) issue(until time.Time, usages ...x509.ExtKeyUsage) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Tideline server"}, NotBefore: notBefore, NotAfter: now.Add(leafLife),
-		BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		Subject: pkix.Name{CommonName: "Tideline server"}, NotBefore: notBefore, NotAfter: until,
+		BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: usages,
 	}
 	for _, host := range i.hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -108,6 +129,5 @@ func (i *Issuer) Certificate(now time.Time) (*tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	i.leaf = &tls.Certificate{Certificate: [][]byte{raw}, PrivateKey: key, Leaf: parsed}
-	return i.leaf, nil
+	return &tls.Certificate{Certificate: [][]byte{raw}, PrivateKey: key, Leaf: parsed}, nil
 }

@@ -37,7 +37,7 @@ func (s *Server) embed(ctx context.Context) (link, error) {
 	if err != nil {
 		return link{}, fmt.Errorf("set up the bus: %w", err)
 	}
-	broker.SetLogger(newBrokerLog(s.config.Logger, s.fail), false, false)
+	broker.SetLogger(s.watchSpace(ctx, newBrokerLog(s.config.Logger, s.fail)), false, false)
 	var decide sync.Once
 	s.onClose(func() {
 		decide.Do(func() { door.Admit(nil) })
@@ -53,17 +53,8 @@ func (s *Server) embed(ctx context.Context) (link, error) {
 	if err := s.settleRoutes(plan, broker.Addr().(*net.TCPAddr).Port); err != nil {
 		return link{}, err
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(broker), nats.Name("tideline serve"),
-		nats.UserInfo(auth.TheControl.User(), s.secret.Password(auth.TheControl)), nats.CustomInboxPrefix(auth.ControlInbox),
-		nats.Timeout(handshakeTimeout), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond),
-		nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			s.config.Logger.Warn().Err(err).Msg("the bus reported an error to the control plane")
-		}),
-		nats.ClosedHandler(func(conn *nats.Conn) {
-			s.fail(errors.Join(errors.New("the bus closed the control plane's connection"), conn.LastError()))
-		}),
-	)
+	conn, err := nats.Connect("", append(s.controlOptions(), nats.InProcessServer(broker), nats.Timeout(handshakeTimeout),
+		nats.UserInfo(auth.TheControl.User(), s.secret.Password(auth.TheControl)))...)
 	if err != nil {
 		return link{}, fmt.Errorf("connect to the embedded bus: %w", err)
 	}
@@ -72,6 +63,20 @@ func (s *Server) embed(ctx context.Context) (link, error) {
 		decide.Do(func() { door.Admit(authority) })
 		return nil
 	}}, nil
+}
+
+// controlOptions are those of the control plane's connection to any bus.
+func (s *Server) controlOptions() []nats.Option {
+	return []nats.Option{
+		nats.Name("tideline serve"), nats.CustomInboxPrefix(auth.ControlInbox),
+		nats.MaxReconnects(-1), nats.ReconnectWait(100 * time.Millisecond), nats.ReconnectBufSize(-1), nats.NoCallbacksAfterClientClose(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			s.config.Logger.Warn().Err(err).Msg("the bus reported an error to the control plane")
+		}),
+		nats.ClosedHandler(func(conn *nats.Conn) {
+			s.fail(errors.Join(errors.New("the bus closed the control plane's connection"), conn.LastError()))
+		}),
+	}
 }
 
 func (s *Server) brokerOptions(plan *networkPlan) *server.Options {

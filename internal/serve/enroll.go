@@ -108,8 +108,8 @@ func (s *Server) Enroll(groupName, name, incarnation string) provider.Enrollment
 
 // admit refuses a cloud's group whose instances would run, and cost, without ever being heard.
 func (s *Server) admit(file *schemas.Group) error {
-	if !file.Provider.Rented() {
-		return nil
+	if err := s.checkPortable(file.Provider); err != nil || !file.Provider.Rented() {
+		return err
 	}
 	signals, _ := file.AutoscalingPolicy.Signals() // the file is valid
 	enrollment := provider.Enrollment{Needed: (&group.State{Spec: file, Signals: signals}).NeedsAgents()}

@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/tideline/tideline/actuator"
 	"github.com/tideline/tideline/actuator/provider"
@@ -19,19 +20,39 @@ import (
 // groupsFolder is the part of the data folder where providers keep files, a folder for each group.
 const groupsFolder = "groups"
 
+// The roles that write for no group, and run in every copy that has them.
+const (
+	// RoleAPI answers the command line.
+	RoleAPI = "api"
+	// RoleAuth lets clients onto a cluster, cuts off the revoked, and issues credentials.
+	RoleAuth = "auth"
+)
+
+// AllRoles are those that a server runs by default.
+var AllRoles = []string{
+	RoleAPI, RoleAuth, string(schemas.RoleCollector), string(schemas.RoleDecider), string(schemas.RoleActuator),
+	string(schemas.RoleHealth), string(schemas.RoleSchedule), string(schemas.RoleQuery),
+}
+
+func (s *Server) runs(role string) bool {
+	return s.config.Cluster.Roles == nil || slices.Contains(s.config.Cluster.Roles, role)
+}
+
 func (s *Server) roles() []stage.Role {
-	return []stage.Role{
+	return slices.DeleteFunc([]stage.Role{
 		collector.Role{},
 		decider.Role{},
 		actuator.Role{Installation: s.dir.ID, Dir: s.dir.Path(groupsFolder), Open: s.open, Enroll: s.Enroll},
 		health.Role{},
 		schedule.Role{},
 		query.New(s.dir.Path()),
-	}
+	}, func(role stage.Role) bool { return !s.runs(string(role.Name())) })
 }
 
 func (s *Server) open(options provider.Options) (provider.Provider, error) {
-	if s.config.Open != nil {
+	if err := s.checkPortable(options.Template); err != nil {
+		return nil, err
+	} else if s.config.Open != nil {
 		return s.config.Open(options)
 	}
 	return registry.Open(options)

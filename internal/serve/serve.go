@@ -34,6 +34,8 @@ type Config struct {
 	Data string
 	// Network is how the embedded bus is reached.
 	Network Network
+	// Cluster, with a URL, takes the place of the embedded bus.
+	Cluster Cluster
 	// Retention's zero fields take bus.DefaultRetention's.
 	Retention bus.Retention
 	// AgentDirs are searched for the agent's binaries. Default: beside this executable, and /usr/lib/tideline.
@@ -137,15 +139,13 @@ func (s *Server) fail(err error) { s.stop(failure{err}) }
 func (s *Server) onClose(closer func()) { s.closers = append(s.closers, closer) }
 
 func (s *Server) start(ctx context.Context) (err error) {
-	if s.dir, err = datadir.Open(s.config.Data); err != nil {
+	if err := s.openDir(); err != nil {
 		return err
 	}
-	s.onClose(func() { _ = s.dir.Close() }) // the lock ends with the process anyway
-	s.secret = s.dir.Secret
 	if _, err := loadAllowed(s.dir.Path(AllowedFile)); err != nil {
 		return err
 	}
-	link, err := s.embed(ctx)
+	link, err := s.reach(ctx)
 	if err != nil {
 		return err
 	}
@@ -153,13 +153,13 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if err := s.dir.WriteJSON(datadir.OwnerFile, s.Owner()); err != nil {
 		return err
 	}
-	if err := s.follow(ctx, link); err != nil {
+	if err := s.persist(ctx, func() error { return s.follow(ctx, link) }); err != nil {
 		return err
 	}
 	if err := s.guard(ctx, link); err != nil {
 		return err
 	}
-	if err := s.work(ctx); err != nil {
+	if err := s.work(ctx, link); err != nil {
 		return err
 	}
 	if err := link.admit(s.Authority); err != nil {
@@ -194,20 +194,33 @@ func (s *Server) follow(ctx context.Context, link link) error {
 
 // guard starts all that has to do with credentials.
 func (s *Server) guard(ctx context.Context, link link) (err error) {
-	s.Authority, err = auth.Open(ctx, auth.Options{Secret: s.secret, Mirror: s.Mirror, Replicas: link.replicas, Logger: s.config.Logger})
+	err = s.persist(ctx, func() (err error) {
+		s.Authority, err = auth.Open(ctx, auth.Options{Secret: s.secret, Mirror: s.Mirror, Replicas: link.replicas, Logger: s.config.Logger})
+		return err
+	})
 	if err != nil {
 		return err
+	}
+	if !s.runs(RoleAuth) {
+		s.running.Go(func() { s.Authority.Run(ctx, nil) })
+		return s.writeViewer(ctx)
 	}
 	s.running.Go(func() { s.Authority.Run(ctx, link.clients) })
 	return errors.Join(s.writeViewer(ctx), auth.ServeGate(s.Mirror.Log()), s.Authority.ServeDesk(s.enrollIssued))
 }
 
 // work starts the roles and the API.
-func (s *Server) work(ctx context.Context) error {
+func (s *Server) work(ctx context.Context, link link) error {
 	host, _ := os.Hostname() // the name only tells people who wrote a claim
 	runner := &stage.Runner{Mirror: s.Mirror, Roles: s.roles(), Writer: fmt.Sprintf("%s/%d", host, os.Getpid()), Logger: s.config.Logger}
-	s.running.Go(func() { runner.Run(ctx) })
-	s.API = &api.Server{Mirror: s.Mirror, Logger: s.config.Logger, Allow: s.allow, Admit: s.admit, Check: s.checkProvider, WriteError: runner.WriteError}
+	writeError, err := s.share(ctx, link, runner)
+	if err != nil {
+		return err
+	}
+	if s.running.Go(func() { runner.Run(ctx) }); !s.runs(RoleAPI) {
+		return nil
+	}
+	s.API = &api.Server{Mirror: s.Mirror, Logger: s.config.Logger, Allow: s.allow, Admit: s.admit, Check: s.checkProvider, WriteError: writeError}
 	wait, err := s.API.Start(ctx)
 	if err == nil {
 		s.running.Go(wait)

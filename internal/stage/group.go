@@ -24,10 +24,12 @@ type Group struct {
 	// Log time was anchor at the monotonic instant anchored.
 	anchor   schemas.LogTime
 	anchored time.Time
-	// checkpointed is the position of the last checkpoint.
-	checkpointed uint64
-	claims       map[schemas.Role]uint64
-	watchers     map[chan struct{}]struct{}
+	// checkpointed is the position of the last checkpoint, and checkpointedAt is when
+	// that was logged or, with none, when this process first saw the group.
+	checkpointed   uint64
+	checkpointedAt time.Time
+	claims         map[schemas.Role]uint64
+	watchers       map[chan struct{}]struct{}
 }
 
 // Read calls read with the fold, which holds still meanwhile. It must not
@@ -91,7 +93,7 @@ func (g *Group) apply(record group.Record) (fresh bool, err error) {
 	case *schemas.Claim:
 		g.claims[data.Role] = record.Sequence
 	case *schemas.Checkpoint:
-		g.checkpointed = max(g.checkpointed, min(data.Position, record.Sequence))
+		g.checkpointed, g.checkpointedAt = min(data.Position, record.Sequence), time.Now()
 	}
 	if at := g.replica.Now; at != before || g.replica.Born != born {
 		if lead := g.now().Sub(at); lead < 0 || lead > maxLead || g.replica.Born != born {

@@ -113,8 +113,11 @@ func (m *Mirror) Run(ctx context.Context) error {
 	for {
 		var fatal error
 		err := m.log.Follow(ctx, bus.Query{After: m.Position()}, func(message bus.Message) error {
-			if fatal = m.checkContinuity(ctx, message.Sequence); fatal != nil {
-				return fatal
+			if err := m.checkContinuity(ctx, message.Sequence); err != nil {
+				if !bus.Transient(err) {
+					fatal = err
+				}
+				return err
 			}
 			if g := m.fold(message.Record()); g != nil {
 				changed[g] = struct{}{}
@@ -180,7 +183,7 @@ func (m *Mirror) fold(record group.Record) *Group {
 
 func (m *Mirror) add(replica *group.Replica) *Group {
 	g := &Group{
-		Name: replica.Name, replica: replica, checkpointed: replica.Position,
+		Name: replica.Name, replica: replica, checkpointed: replica.Position, checkpointedAt: time.Now(),
 		anchor: replica.Now, anchored: time.Now(),
 		claims: map[schemas.Role]uint64{}, watchers: map[chan struct{}]struct{}{},
 	}

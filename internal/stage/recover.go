@@ -78,7 +78,9 @@ func (m *Mirror) restore(ctx context.Context, last bus.Message) (*Group, error) 
 	if replica == nil || err != nil {
 		return nil, err
 	}
-	return m.add(replica), nil
+	g := m.add(replica)
+	g.checkpointedAt = last.Stored
+	return g, nil
 }
 
 func (m *Mirror) replicaOf(message bus.Message) (*group.Replica, error) {
@@ -122,26 +124,4 @@ func (m *Mirror) readStragglers(ctx context.Context, tail uint64) error {
 		}
 	}
 	return nil
-}
-
-// Needed is the oldest position that a recovery would read on from.
-func (m *Mirror) Needed() uint64 {
-	needed := m.Position()
-	for _, g := range m.Groups() {
-		g.mu.RLock()
-		if g.replica.Exists() {
-			needed = min(needed, max(g.checkpointed, g.replica.Born-1))
-		}
-		g.mu.RUnlock()
-	}
-	return needed
-}
-
-// KeepTrimmed trims the log behind the checkpoints, once a minute, until ctx ends.
-func (m *Mirror) KeepTrimmed(ctx context.Context, retention bus.Retention) {
-	for Sleep(ctx, time.Minute) {
-		if err := m.log.Trim(ctx, retention, m.Needed(), time.Now()); err != nil && ctx.Err() == nil {
-			m.logger.Warn().Err(err).Msg("cannot trim the log")
-		}
-	}
 }

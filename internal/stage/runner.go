@@ -114,6 +114,7 @@ func (r *Runner) hear(g *Group, record group.Record, wake chan<- struct{}) {
 	defer r.mu.Unlock()
 	switch data := record.Data.(type) {
 	case *schemas.Claim:
+		r.writeErr.Store(nil) // the writer that failed may be another process by now
 		if claimed := r.sessions[tenureKey{g, data.Role}]; claimed != nil {
 			claimed(record.Sequence)
 		}
