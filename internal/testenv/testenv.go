@@ -47,10 +47,18 @@ var builds sync.Map // a command's name, to a function that builds it once
 // folder, so that every test package links each only once.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
-	once, _ := builds.LoadOrStore(name, sync.OnceValues(func() (string, error) { return build(name) }))
-	path, err := once.(func() (string, error))()
+	path, err := Build(name)
 	require.NoError(t, err)
 	return path
+}
+
+// NATSServer is the name under which Binary builds the release of nats-server that the module depends on.
+const NATSServer = "nats-server"
+
+// Build is Binary outside a test.
+func Build(name string) (string, error) {
+	once, _ := builds.LoadOrStore(name, sync.OnceValues(func() (string, error) { return build(name) }))
+	return once.(func() (string, error))()
 }
 
 func build(name string) (string, error) {
@@ -62,16 +70,18 @@ func build(name string) (string, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
-	pkg, path := name, filepath.Join(dir, filepath.Base(name))
-	if !strings.Contains(name, "/") {
-		pkg = "cmd/" + name
+	pkg, path := module+"/"+name, filepath.Join(dir, filepath.Base(name))
+	if name == NATSServer {
+		pkg = "github.com/nats-io/nats-server/v2"
+	} else if !strings.Contains(name, "/") {
+		pkg = module + "/cmd/" + name
 	}
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.Command("go", "build", "-ldflags=-w", "-o", path, module+"/"+pkg)
+	cmd := exec.Command("go", "build", "-ldflags=-w", "-o", path, pkg)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, out)
