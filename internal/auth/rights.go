@@ -66,6 +66,8 @@ var (
 		"$JS.API.CONSUMER.CREATE." + schemas.Stream + ".>",
 		"$JS.API.CONSUMER.DURABLE.CREATE." + schemas.Stream + ".*",
 	}
+	// snapshots are the owner's alone: they go to any subject that is asked for.
+	snapshots  = []string{"$JS.API.STREAM.SNAPSHOT.*", "$JS.SNAPSHOT.ACK.>"}
 	logReading = slices.Concat(logQuestions, []string{logPull}, consumerCreations)
 )
 
@@ -85,7 +87,7 @@ func (v Verbs) Rights(i Identity) Rights {
 	case Operator:
 		return Rights{OperatorAccount, slices.Concat(logReading, requests(name, v.Read), requests(name, v.Write), pushAnywhere), reader}
 	case Owner:
-		return Rights{MainAccount, slices.Concat(logReading, requests(name, []string{">"}), pushAnywhere, []string{deskSubject("*")}), reader}
+		return Rights{MainAccount, slices.Concat(logReading, requests(name, []string{">"}), pushAnywhere, snapshots, []string{deskSubject("*")}), reader}
 	}
 	return Rights{Account: ViewerAccount}
 }

@@ -65,8 +65,16 @@ func Create(ctx context.Context, conn *nats.Conn, options Options) (*Log, error)
 	return Open(ctx, conn)
 }
 
-// Open opens an existing log, unless a newer release wrote it.
+// Open opens an existing log, unless a newer release wrote it or it is being restored.
 func Open(ctx context.Context, conn *nats.Conn) (*Log, error) {
+	log, err := open(ctx, conn)
+	if err == nil && log.stream.CachedInfo().Config.Metadata[restoringKey] != "" {
+		return nil, ErrRestoring
+	}
+	return log, err
+}
+
+func open(ctx context.Context, conn *nats.Conn) (*Log, error) {
 	js, err := jetstream.New(conn)
 	if err != nil {
 		return nil, err

@@ -31,9 +31,10 @@ const (
 	StoreFolder = "jetstream"
 	// InstallationFile holds an Installation.
 	InstallationFile = "installation.json"
+	// PortsFile has the ports that agents know.
+	PortsFile = "ports.json"
 
-	portsFile = "ports.json"
-	lockFile  = "lock"
+	lockFile = "lock"
 )
 
 const (
@@ -84,6 +85,32 @@ var errNoPath = errors.New("there is no home folder to keep data in: give --data
 
 // Open locks a data folder, and makes it first if there is none.
 func Open(path string) (*Dir, error) {
+	d, err := lock(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.load(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// Seed gives a new data folder those of some files that are named, so that Open makes no installation of its own.
+func Seed(path string, files map[string][]byte, names []string) error {
+	d, err := lock(path)
+	if err != nil {
+		return err
+	}
+	// InstallationFile comes first among the names, and is what makes the folder exist.
+	for _, name := range slices.Backward(names) {
+		if content, has := files[name]; has && err == nil {
+			err = d.Write(name, content)
+		}
+	}
+	return errors.Join(err, d.Close(), syncFolder(filepath.Dir(d.path)))
+}
+
+func lock(path string) (*Dir, error) {
 	if path == "" {
 		return nil, errNoPath
 	}
@@ -104,9 +131,6 @@ func Open(path string) (*Dir, error) {
 		return nil, fmt.Errorf("%w %s", ErrLocked, path)
 	} else if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
-	}
-	if err := d.load(); err != nil {
-		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
@@ -192,11 +216,15 @@ func (d *Dir) Write(name string, data []byte) error {
 	if old, err := os.ReadFile(d.Path(name)); err == nil && string(old) == string(data) {
 		return nil
 	}
-	err := renameio.WriteFile(d.Path(name), data, 0o600, renameio.WithTempDir(d.path), renameio.IgnoreUmask())
+	folder := filepath.Dir(d.Path(name))
+	err := os.MkdirAll(folder, 0o700)
+	if err == nil {
+		err = renameio.WriteFile(d.Path(name), data, 0o600, renameio.WithTempDir(folder), renameio.IgnoreUmask())
+	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", d.Path(name), err)
 	}
-	return syncFolder(d.path)
+	return syncFolder(folder)
 }
 
 // ReadJSON undoes WriteJSON.
@@ -224,11 +252,11 @@ func (d *Dir) KeepPort(listener string, port int) error {
 		return err
 	}
 	ports[listener] = port
-	return d.WriteJSON(portsFile, ports)
+	return d.WriteJSON(PortsFile, ports)
 }
 
 func (d *Dir) ports() (ports map[string]int, err error) {
-	if err := d.ReadJSON(portsFile, &ports); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := d.ReadJSON(PortsFile, &ports); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if ports == nil {

@@ -104,13 +104,19 @@ func (s *State) foldInstances(event *schemas.Instances, sequence uint64) error {
 	s.Roster.change(event.Changes, s.Now)
 	s.Templates.observe(event, &s.Roster)
 	if event.Found > 0 && !s.Deleting {
-		s.Request, s.Ordered = new(max(s.Target, event.Found)), sequence
-		s.Restarts, s.Found = s.Restarts+1, event.Found
-		if s.Pin != nil && s.Pin.Size < event.Found {
-			s.Pin = nil
-		}
+		s.find(event.Found)
+		s.Ordered = sequence
 	}
 	return nil
+}
+
+// find takes in that the log is older than the fleet, which has that many instances.
+func (s *State) find(size int) {
+	s.Request = new(max(s.Target, size))
+	s.Restarts, s.Found = s.Restarts+1, size
+	if s.Pin != nil && s.Pin.Size < size {
+		s.Pin = nil
+	}
 }
 
 func (s *State) foldSpec(spec *schemas.Spec, r Record) error {
@@ -170,7 +176,8 @@ func (s *State) act(spec *schemas.Spec, r Record) error {
 		s.Adopted = append(slices.Clone(s.Adopted), spec.Installations...)
 		s.IgnoreForeign = len(spec.Installations) == 0
 	case schemas.ActionRestore:
-		s.Restarts, s.Found = s.Restarts+1, s.Target
+		// A scale-in that had not begun may have been called off since.
+		s.find(max(s.Target, s.Roster.Count((*Instance).Counts)))
 	case schemas.ActionSeed:
 		if spec.Seed == nil || spec.Seed.StepSec <= 0 {
 			return errors.New("a seed has no step")

@@ -91,7 +91,13 @@ func (s *Server) reach(ctx context.Context) (link, error) {
 	}
 	if err := s.routeToCluster(); err != nil {
 		return link{}, err
+	} else if err := s.offerAgent(); err != nil {
+		return link{}, err
 	}
+	return s.joinCluster(ctx)
+}
+
+func (s *Server) joinCluster(ctx context.Context) (link, error) {
 	// All connections go through the nodes in one order, and copies spread over them.
 	nodes := strings.Split(s.routes.local.URL, ",")
 	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
@@ -140,8 +146,12 @@ func (s *Server) routeToCluster() error {
 	if s.routes.advertised && len(ca) == 0 {
 		return api.Errorf(api.Invalid, "the data folder has no %s: copy it in, or give the CA of the nodes' certificates with --nats-ca", CAFile)
 	}
+	return nil
+}
+
+// offerAgent has this copy hand out the agent to the machines that it enrols.
+func (s *Server) offerAgent() error {
 	if s.routes.advertised && (s.runs(string(schemas.RoleActuator)) || s.runs(RoleAuth)) {
-		// This copy hands out the agent to the machines that it enrols.
 		s.config.Network.Listen = "0.0.0.0"
 		plan, err := s.planNetwork()
 		if err == nil {
@@ -150,7 +160,7 @@ func (s *Server) routeToCluster() error {
 		if err != nil {
 			return err
 		}
-		if own := plan.tls.ca(plan.advertised); own != remote.CA {
+		if own := plan.tls.ca(plan.advertised); own != s.routes.remote.CA {
 			s.routes.remote.CA += "\n" + own
 		}
 	}

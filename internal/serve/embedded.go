@@ -33,9 +33,17 @@ func (s *Server) embed(ctx context.Context) (link, error) {
 	if err != nil {
 		return link{}, err
 	}
-	broker, door, err := auth.NewServer(s.brokerOptions(plan), s.secret, Verbs, s.config.Logger)
+	broker, embedded, err := s.startBroker(ctx, s.brokerOptions(plan))
 	if err != nil {
-		return link{}, fmt.Errorf("set up the bus: %w", err)
+		return link{}, err
+	}
+	return embedded, s.settleRoutes(plan, broker.Addr().(*net.TCPAddr).Port)
+}
+
+func (s *Server) startBroker(ctx context.Context, options *server.Options) (*server.Server, link, error) {
+	broker, door, err := auth.NewServer(options, s.secret, Verbs, s.config.Logger)
+	if err != nil {
+		return nil, link{}, fmt.Errorf("set up the bus: %w", err)
 	}
 	broker.SetLogger(s.watchSpace(ctx, newBrokerLog(s.config.Logger, s.fail)), false, false)
 	var decide sync.Once
@@ -48,18 +56,15 @@ func (s *Server) embed(ctx context.Context) (link, error) {
 	for ctx.Err() == nil && !broker.ReadyForConnections(50*time.Millisecond) {
 	}
 	if ctx.Err() != nil {
-		return link{}, context.Cause(ctx)
-	}
-	if err := s.settleRoutes(plan, broker.Addr().(*net.TCPAddr).Port); err != nil {
-		return link{}, err
+		return nil, link{}, context.Cause(ctx)
 	}
 	conn, err := nats.Connect("", append(s.controlOptions(), nats.InProcessServer(broker), nats.Timeout(handshakeTimeout),
 		nats.UserInfo(auth.TheControl.User(), s.secret.Password(auth.TheControl)))...)
 	if err != nil {
-		return link{}, fmt.Errorf("connect to the embedded bus: %w", err)
+		return nil, link{}, fmt.Errorf("connect to the embedded bus: %w", err)
 	}
 	s.onClose(conn.Close)
-	return link{conn: conn, clients: door, admit: func(authority *auth.Authority) error {
+	return broker, link{conn: conn, clients: door, admit: func(authority *auth.Authority) error {
 		decide.Do(func() { door.Admit(authority) })
 		return nil
 	}}, nil

@@ -88,7 +88,7 @@ func WriteCluster(data, out, store string, addresses []string) (*NodeFiles, erro
 	}
 	written.URL = strings.Join(urls, ",")
 	shared := map[string][]byte{}
-	for _, name := range []string{datadir.InstallationFile, caKeyFile, CAFile} {
+	for _, name := range identityFiles {
 		if shared[name], err = os.ReadFile(s.dir.Path(name)); err != nil {
 			return nil, err
 		}

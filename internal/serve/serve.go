@@ -102,18 +102,23 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	go func() {
 		defer close(s.done)
 		<-ctx.Done()
-		s.running.Wait()
-		for _, closer := range slices.Backward(s.closers) {
-			closer()
-		}
-		if cause, failed := errors.AsType[failure](context.Cause(ctx)); failed {
-			s.err = cause.error
-		}
+		s.windDown(ctx)
 	}()
 	if err != nil {
 		return nil, cmp.Or(s.Wait(), err)
 	}
 	return s, nil
+}
+
+// windDown follows the end of the server's context.
+func (s *Server) windDown(ctx context.Context) {
+	s.running.Wait()
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
+	}
+	if cause, failed := errors.AsType[failure](context.Cause(ctx)); failed {
+		s.err = cause.error
+	}
 }
 
 // Wait returns once the server has stopped, with an error if it was not asked to.
@@ -179,17 +184,19 @@ func (s *Server) follow(ctx context.Context, link link) error {
 	if s.Mirror, err = stage.Load(ctx, log, decider.NewFollower, s.config.Logger); err != nil {
 		return fmt.Errorf("recover from the log: %w", err)
 	}
-	s.running.Go(func() {
-		if err := s.Mirror.Run(ctx); err != nil {
-			s.fail(err)
-		}
-	})
+	s.running.Go(func() { s.keepMirror(ctx) })
 	retention := bus.Retention{
 		Age:   cmp.Or(s.config.Retention.Age, bus.DefaultRetention.Age),
 		Bytes: cmp.Or(s.config.Retention.Bytes, bus.DefaultRetention.Bytes),
 	}
 	s.running.Go(func() { s.Mirror.KeepTrimmed(ctx, retention) })
 	return nil
+}
+
+func (s *Server) keepMirror(ctx context.Context) {
+	if err := s.Mirror.Run(ctx); err != nil {
+		s.fail(err)
+	}
 }
 
 // guard starts all that has to do with credentials.
