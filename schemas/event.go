@@ -89,30 +89,64 @@ func (e Event) Encode() ([]byte, error) {
 	return out.MarshalJSON()
 }
 
+// A body is an event's data. It is decoded as it is read if the type came
+// first, as Encode writes it, and is otherwise kept until the type is known.
+type body struct {
+	kind *string
+	data Data
+	raw  jsontext.Value
+}
+
+func (b *body) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	create, known := newData[*b.kind]
+	if !known || decoder.PeekKind() != '{' {
+		return json.UnmarshalDecode(decoder, &b.raw)
+	}
+	b.data = create()
+	if err := json.UnmarshalDecode(decoder, b.data); err != nil {
+		return &dataError{*b.kind, err}
+	}
+	return nil
+}
+
+type dataError struct {
+	kind string
+	err  error
+}
+
+func (e *dataError) Error() string { return fmt.Sprintf("data of %s: %v", e.kind, e.err) }
+
 // Decode reads a structured CloudEvent of one of Tideline's types.
 func Decode(message []byte) (Event, error) {
 	var envelope struct {
-		SpecVersion string         `json:"specversion"`
-		ID          string         `json:"id"`
-		Type        string         `json:"type"`
-		Subject     string         `json:"subject"`
-		Time        time.Time      `json:"time"`
-		Sequence    uint64         `json:"sequence,string"`
-		Data        jsontext.Value `json:"data"`
+		SpecVersion string    `json:"specversion"`
+		ID          string    `json:"id"`
+		Type        string    `json:"type"`
+		Subject     string    `json:"subject"`
+		Time        time.Time `json:"time"`
+		Sequence    uint64    `json:"sequence,string"`
+		Body        body      `json:"data"`
 	}
+	envelope.Body.kind = &envelope.Type
 	if err := json.Unmarshal(message, &envelope); err != nil {
+		if bad, ok := errors.AsType[*dataError](err); ok && jsontext.Value(message).IsValid() {
+			return Event{}, bad
+		}
 		return Event{}, fmt.Errorf("not a CloudEvent in JSON: %w", err)
 	}
-	if envelope.SpecVersion != cloudevents.CloudEventsVersionV1 || envelope.ID == "" || envelope.Data.Kind() != '{' {
+	data := envelope.Body.data
+	if envelope.SpecVersion != cloudevents.CloudEventsVersionV1 || envelope.ID == "" || data == nil && envelope.Body.raw.Kind() != '{' {
 		return Event{}, errors.New(`not a CloudEvent with specversion "1.0", an id and an object as data`)
 	}
-	create, known := newData[envelope.Type]
-	if !known {
-		return Event{}, fmt.Errorf("%w %.80q", ErrUnknownType, envelope.Type)
-	}
-	data := create()
-	if err := json.Unmarshal(envelope.Data, data); err != nil {
-		return Event{}, fmt.Errorf("data of %s: %w", envelope.Type, err)
+	if data == nil {
+		create, known := newData[envelope.Type]
+		if !known {
+			return Event{}, fmt.Errorf("%w %.80q", ErrUnknownType, envelope.Type)
+		}
+		data = create()
+		if err := json.Unmarshal(envelope.Body.raw, data); err != nil {
+			return Event{}, &dataError{envelope.Type, err}
+		}
 	}
 	if data.Type() != envelope.Type {
 		return Event{}, fmt.Errorf("an event of type %s has the data of %s", envelope.Type, data.Type())

@@ -172,3 +172,17 @@ func FuzzDecode(f *testing.F) {
 		require.Equal(t, string(encode(t, event)), string(encode(t, again)))
 	})
 }
+
+func TestTheOrderOfAttributesDoesNotMatter(t *testing.T) {
+	for _, event := range everyEvent(true) {
+		sorted := jsontext.Value(encode(t, event))
+		require.NoError(t, sorted.Format(jsontext.ReorderRawObjects(true))) // data now comes before type
+		decoded, err := schemas.Decode(sorted)
+		require.NoError(t, err)
+		assert.Equal(t, event, decoded)
+	}
+	for _, members := range []string{`"type":"tideline.window.v1","data":{"at":"x"}`, `"data":{"at":"x"},"type":"tideline.window.v1"`} {
+		_, err := schemas.Decode([]byte(`{"specversion":"1.0","id":"1",` + members + `}`))
+		assert.ErrorContains(t, err, "data of tideline.window.v1: ")
+	}
+}
