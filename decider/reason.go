@@ -16,25 +16,35 @@ func (c *Core) describe(state *group.State) *schemas.Decision {
 	o := &c.Outcome
 	d := &schemas.Decision{
 		TargetSize: o.Target, PreviousTargetSize: state.Target, Rule: o.Rule,
-		Signals:       make([]schemas.SignalNeed, len(o.Asks)),
+		Signals:       c.SignalNeeds(state),
 		StatusDetails: make([]schemas.StatusDetail, len(o.Notices)),
 		Position:      c.Input, DueSince: c.Due, At: c.Now, RulesVersion: RulesVersion,
 	}
 	if c.Autoscaling {
 		d.RecommendedSize = new(o.Recommended)
 	}
-	for i, a := range o.Asks {
-		spec := &state.Signals[i]
-		d.Signals[i] = schemas.SignalNeed{Signal: spec.Name, Target: spec.Target, Need: max(a.Need, a.Guess), Forecast: a.Forecast, Leading: i == o.Leader}
-		if !a.Missing {
-			d.Signals[i].Value = new(significant(a.Value, 6))
-		}
-	}
 	for i, n := range o.Notices {
 		d.StatusDetails[i] = schemas.StatusDetail{Type: n.Type, Message: n.message(state)}
 	}
 	d.Reason = capitalize(c.targetReason(state)) + "."
 	return d
+}
+
+// SignalNeeds are the signals' parts in the last evaluation, which may be later than the last decision.
+func (c *Core) SignalNeeds(state *group.State) []schemas.SignalNeed {
+	if state.Deleting {
+		return nil // it is no longer evaluated
+	}
+	o := &c.Outcome
+	needs := make([]schemas.SignalNeed, len(o.Asks))
+	for i, a := range o.Asks {
+		spec := &state.Signals[i]
+		needs[i] = schemas.SignalNeed{Signal: spec.Name, Target: spec.Target, Need: max(a.Need, a.Guess), Forecast: a.Forecast, Leading: i == o.Leader}
+		if !a.Missing {
+			needs[i].Value = new(significant(a.Value, 6))
+		}
+	}
+	return needs
 }
 
 func (c *Core) targetReason(state *group.State) string {

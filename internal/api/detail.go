@@ -60,7 +60,7 @@ type Instance struct {
 
 // Get describes a group, with the collector's latest news of its instances.
 func Get(ctx context.Context, mirror *stage.Mirror, name string) (detail *Detail, err error) {
-	err = read(mirror, name, func(r *group.Replica, now schemas.LogTime) { detail = Describe(r.State, now) })
+	err = Read(mirror, name, func(r *group.Replica, now schemas.LogTime) { detail = Describe(r.State, now) })
 	if err != nil {
 		return nil, err
 	}

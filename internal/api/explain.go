@@ -22,7 +22,7 @@ const clockSlack = time.Minute
 func Explain(ctx context.Context, mirror *stage.Mirror, name string, at time.Time) (explanation *decider.Explanation, err error) {
 	explain := func(r *group.Replica, _ schemas.LogTime) { explanation = new(decider.Of(r).Explain(r.State)) }
 	if at.IsZero() {
-		err = read(mirror, name, explain)
+		err = Read(mirror, name, explain)
 		return explanation, err
 	}
 	replica, err := replicaAt(ctx, mirror, name, at)

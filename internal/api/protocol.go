@@ -26,6 +26,8 @@ const (
 	VerbExplain = "explain"
 	VerbMetrics = "metrics"
 	VerbApply   = "apply"
+	// VerbDashboard is answered by a server that serves HTTP, with a link that signs in.
+	VerbDashboard = "dashboard"
 )
 
 // actions are those that a ChangeRequest may ask for over the bus.
@@ -37,7 +39,7 @@ var actions = []schemas.Action{
 // The verbs that each kind of credential needs.
 var (
 	// ReadVerbs change nothing.
-	ReadVerbs = []string{VerbPing, VerbMetrics, VerbList, VerbGet, VerbExplain}
+	ReadVerbs = []string{VerbPing, VerbMetrics, VerbList, VerbGet, VerbExplain, VerbDashboard}
 	// WriteVerbs append to the log. An operator needs ReadVerbs too.
 	WriteVerbs = writeVerbs()
 )

@@ -50,11 +50,11 @@ type Pin struct {
 func Summarize(state *group.State, now schemas.LogTime) Summary {
 	s := Summary{
 		Name: state.Name, TargetSize: state.Target, Provider: state.Spec.Provider.Kind(), Paused: state.Paused, Revision: state.Revision,
-		CurrentSize: len(state.Roster.Instances), ServingSize: state.Roster.Count((*group.Instance).Serving),
+		CurrentSize: len(state.Roster.Instances), ServingSize: state.Serving(),
 	}
 	s.Status, s.StatusDetails = state.Status()
 	if !state.Managed() && state.Window != nil {
-		s.CurrentSize, s.ServingSize = state.Window.Members, state.Window.Serving
+		s.CurrentSize = state.Window.Members
 	}
 	if policy := state.Policy(); policy != nil {
 		s.Mode, s.MinNumReplicas, s.MaxNumReplicas = policy.ModeInForce(), new(policy.Min()), new(policy.MaxNumReplicas)
@@ -105,8 +105,8 @@ func wallTime(t, now schemas.LogTime) time.Time {
 	return time.Now().Add(t.Sub(now)).UTC().Round(time.Second)
 }
 
-// read calls view with the fold of a group that exists, or returns an error.
-func read(mirror *stage.Mirror, name string, view func(*group.Replica, schemas.LogTime)) error {
+// Read calls view with the fold of a group that exists, or returns an error.
+func Read(mirror *stage.Mirror, name string, view func(*group.Replica, schemas.LogTime)) error {
 	if err := CheckName(name); err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (s *Server) list(ctx context.Context, _ string, _ struct{}) ([]Summary, err
 func (s *Server) get(ctx context.Context, _ string, request GroupRequest) (detail *Detail, err error) {
 	trouble := s.catchUp(ctx)
 	if request.Brief {
-		err = read(s.Mirror, request.Group, func(r *group.Replica, now schemas.LogTime) { detail = outline(r.State, now) })
+		err = Read(s.Mirror, request.Group, func(r *group.Replica, now schemas.LogTime) { detail = outline(r.State, now) })
 	} else {
 		detail, err = Get(ctx, s.Mirror, request.Group)
 	}
@@ -91,7 +91,7 @@ func (s *Server) explain(ctx context.Context, _ string, request GroupRequest) (*
 
 func (s *Server) metrics(ctx context.Context, _ string, request GroupRequest) (metrics []Metric, err error) {
 	_ = s.catchUp(ctx) // a stale answer is good enough
-	err = read(s.Mirror, request.Group, func(r *group.Replica, _ schemas.LogTime) {
+	err = Read(s.Mirror, request.Group, func(r *group.Replica, _ schemas.LogTime) {
 		for _, signal := range r.Signals {
 			if !signal.Kind.PerGroup() {
 				continue

@@ -75,6 +75,9 @@ func (a *Authority) Check(user, password string) (Identity, bool) {
 	return identity, true
 }
 
+// Current is the identity that a user has now, for a caller that has proof of its own.
+func (a *Authority) Current(user string) (Identity, bool) { return a.find(user) }
+
 func (a *Authority) find(user string) (Identity, bool) {
 	if user == TheOwner.User() {
 		return TheOwner, true

@@ -8,12 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tideline/tideline/internal/demo"
+	"github.com/tideline/tideline/internal/serve"
 )
 
 func init() { register(sectionRun, demoCommand, demoWorkerCommand) }
 
 func demoCommand(a *app) *cobra.Command {
 	duration := durationFlag(90 * time.Second)
+	var dashboard serve.HTTP
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch real load scale a real group, with nothing to set up",
@@ -30,7 +32,7 @@ func demoCommand(a *app) *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP) // its terminal was closed
 			defer stop()
-			report, err := demo.Run(ctx, time.Duration(duration), out)
+			report, err := demo.Run(ctx, time.Duration(duration), dashboard, out)
 			if err != nil {
 				return err
 			}
@@ -45,6 +47,7 @@ func demoCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().Var(&duration, "duration", "how long the wave takes")
+	cmd.Flags().StringVar(&dashboard.Listen, "http", "", "the dashboard's `address`, or off (default 127.0.0.1, on a free port)")
 	return cmd
 }
 

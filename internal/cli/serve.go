@@ -58,6 +58,9 @@ func serveCommand(a *app) *cobra.Command {
 	flags.StringVar(&network.TLS.Cert, "tls-cert", "", "your own certificate `file`, in place of a generated one; it is read again as it changes")
 	flags.StringVar(&network.TLS.Key, "tls-key", "", "the `file` with its key")
 	flags.StringVar(&network.TLS.CA, "tls-ca", "", "the `file` with its CA, for agents to pin (default: they trust their system's)")
+	flags.StringVar(&config.HTTP.Listen, "http", "",
+		fmt.Sprintf("the `address` of the dashboard and /metrics, or off; beyond loopback it uses TLS (default 127.0.0.1, on the last port or %d)", serve.DefaultHTTPPort))
+	flags.StringVar(&config.HTTP.URL, "http-url", "", "the `URL` that browsers open, if that is a proxy or another name")
 	flags.StringSliceVar(&config.Cluster.Roles, "roles", nil, "with --nats, some of "+strings.Join(serve.AllRoles, ",")+" (default: all)")
 	flags.StringVar(&config.Cluster.Advertise, "nats-advertise", "", "the cluster's `URL` for agents (default: that of --nats)")
 	clusterFlags(cmd, &config.Cluster)

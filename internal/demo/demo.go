@@ -52,7 +52,7 @@ type show struct {
 
 // Run shows the demo on out, for a duration or until ctx ends, and then removes
 // all that it started. It fails unless the group served the load and followed it.
-func Run(ctx context.Context, duration time.Duration, out io.Writer) (report Report, err error) {
+func Run(ctx context.Context, duration time.Duration, dashboard serve.HTTP, out io.Writer) (report Report, err error) {
 	if err := proc.Supported(); err != nil {
 		return report, fmt.Errorf("the demo: %w", err)
 	}
@@ -76,7 +76,7 @@ func Run(ctx context.Context, duration time.Duration, out io.Writer) (report Rep
 	logs := zerolog.ConsoleWriter{Out: s.screen, NoColor: true, TimeFormat: time.TimeOnly}
 	// The server outlasts an interrupt, so that the show ends before it does.
 	s.server, err = serve.Start(context.WithoutCancel(ctx), serve.Config{
-		Data: dir, Network: serve.Network{Listen: "127.0.0.1:0"}, Open: instances.open,
+		Data: dir, Network: serve.Network{Listen: "127.0.0.1:0"}, HTTP: dashboard, Open: instances.open,
 		Logger: zerolog.New(logs).Level(zerolog.WarnLevel).With().Timestamp().Logger(),
 	})
 	if err != nil {
@@ -109,6 +109,13 @@ func (s *show) begin(ctx context.Context, dir, leash string) error {
 	}
 	file := s.wave.group([]string{self, WorkerCommand, "${PORT}", leash}, dir)
 	s.screen.introduce(file, dir)
+	if s.server.Web != nil {
+		link, err := s.server.Web.NewLink(s.server.Owner().User)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(s.screen, "Or watch it in a browser; the link signs in once:\n  %s\n\n", link.URL)
+	}
 	if _, err := s.server.API.Apply(ctx, s.server.Owner().User, api.ApplyRequest{Group: file}); err != nil {
 		return err
 	}

@@ -90,6 +90,14 @@ func (s *State) Exists() bool { return s.Spec != nil }
 // Managed says whether Tideline creates the group's instances, rather than only recommending.
 func (s *State) Managed() bool { return s.Spec != nil && s.Spec.Provider != nil }
 
+// Serving counts the instances that are ready for work. Without a provider it counts the machines that report.
+func (s *State) Serving() int {
+	if !s.Managed() && s.Window != nil {
+		return s.Window.Serving
+	}
+	return s.Roster.Count((*Instance).Serving)
+}
+
 // Policy is the autoscaling policy, or nil.
 func (s *State) Policy() *schemas.Policy {
 	if s.Spec == nil {

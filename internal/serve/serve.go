@@ -22,6 +22,7 @@ import (
 	"github.com/tideline/tideline/internal/datadir"
 	"github.com/tideline/tideline/internal/pki"
 	"github.com/tideline/tideline/internal/stage"
+	"github.com/tideline/tideline/internal/web"
 	"github.com/tideline/tideline/schemas"
 )
 
@@ -36,6 +37,8 @@ type Config struct {
 	Network Network
 	// Cluster, with a URL, takes the place of the embedded bus.
 	Cluster Cluster
+	// HTTP is where the dashboard is served.
+	HTTP HTTP
 	// Retention's zero fields take bus.DefaultRetention's.
 	Retention bus.Retention
 	// AgentDirs are searched for the agent's binaries. Default: beside this executable, and /usr/lib/tideline.
@@ -64,6 +67,8 @@ type Server struct {
 	Mirror    *stage.Mirror
 	API       *api.Server
 	Authority *auth.Authority
+	// Web is nil if HTTP is off.
+	Web *web.Server
 
 	config Config
 	dir    *datadir.Dir
@@ -224,10 +229,12 @@ func (s *Server) work(ctx context.Context, link link) error {
 	if err != nil {
 		return err
 	}
-	if s.running.Go(func() { runner.Run(ctx) }); !s.runs(RoleAPI) {
-		return nil
+	s.running.Go(func() { runner.Run(ctx) })
+	if err := s.serveHTTP(ctx, logWriter{runner, writeError}); err != nil || !s.runs(RoleAPI) {
+		return err
 	}
 	s.API = &api.Server{Mirror: s.Mirror, Logger: s.config.Logger, Allow: s.allow, Admit: s.admit, Check: s.checkProvider, WriteError: writeError}
+	s.API.Handle(api.VerbDashboard, s.dashboardLink)
 	wait, err := s.API.Start(ctx)
 	if err == nil {
 		s.running.Go(wait)

@@ -53,6 +53,7 @@ type Runner struct {
 	Logger   zerolog.Logger
 
 	writeErr atomic.Pointer[error]
+	failed   atomic.Uint64
 	mu       sync.Mutex
 	dirty    map[*Group]struct{}
 	sessions map[tenureKey]func(claim uint64)
@@ -79,6 +80,9 @@ func (r *Runner) WriteError() error {
 	}
 	return nil
 }
+
+// FailedWrites counts the writes to the log that have failed, other than at a fence.
+func (r *Runner) FailedWrites() uint64 { return r.failed.Load() }
 
 // Run returns after ctx has ended and every session with it.
 func (r *Runner) Run(ctx context.Context) {
@@ -247,6 +251,7 @@ func (r *Runner) store(ctx context.Context, event schemas.Event, fence bus.Fence
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, bus.ErrFenced) {
 			r.writeErr.Store(&err)
+			r.failed.Add(1)
 		}
 		return 0, err
 	}
