@@ -16,6 +16,7 @@ contents:
   - {src: deploy/packages/serve.env, dst: /etc/tideline/serve.env, type: config|noreplace, file_info: {mode: 0o600}}
   - {src: deploy/examples, dst: /usr/share/tideline/examples, type: tree}
   - {src: deploy/cloud-init, dst: /usr/share/tideline/cloud-init, type: tree}
+  - {src: deploy/prometheus/alerts.yaml, dst: /usr/share/tideline/prometheus/alerts.yaml}
 scripts:
   postinstall: deploy/packages/tideline.postinstall
   preremove: deploy/packages/tideline.preremove

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/tideline/tideline/internal/api"
 	"github.com/tideline/tideline/internal/web"
 )
@@ -66,7 +68,7 @@ func (s *Server) serveHTTP(ctx context.Context, writer web.Writer) error {
 	server := &http.Server{
 		Handler: s.Web, TLSConfig: secure, MaxHeaderBytes: 32 << 10, ReadTimeout: handshakeTimeout, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    stdlog.New(httpLog{newBrokerLog(s.config.Logger, s.fail)}, "", 0),
+		ErrorLog:    stdlog.New(httpLog{s.config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Minute})}, "", 0),
 	}
 	s.onClose(func() { _ = server.Close() })
 	go func() {
@@ -148,7 +150,7 @@ func (s *Server) planHTTP(plan *networkPlan) (public *url.URL, secure *tls.Confi
 }
 
 // httpLog passes on what net/http says, which any client can make it say.
-type httpLog struct{ *brokerLog }
+type httpLog struct{ limited zerolog.Logger }
 
 func (l httpLog) Write(line []byte) (int, error) {
 	l.limited.Warn().Str("detail", strings.TrimSpace(string(line))).Msg("the HTTP server reports")

@@ -93,7 +93,7 @@ func TestAGroupHasMatchingInstancesAndComingSchedules(t *testing.T) {
 		Upcoming      []schedule.Occurrence
 	}](s, groups+"/web?match=ZONE1&limit=1", "")
 	assert.Equal(t, []int{3, 2, 1}, []int{g.CurrentSize, g.InstanceCount, len(g.Instances)})
-	require.Len(t, g.Upcoming, 8)
+	require.Len(t, g.Upcoming, 5)
 	assert.Equal(t, 8, g.Upcoming[0].Start.Hour())
 }
 

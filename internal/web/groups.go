@@ -19,7 +19,7 @@ import (
 
 // The schedules that a group's page lists.
 const (
-	upcomingCount = 8
+	upcomingCount = 5
 	upcomingSpan  = 366 * 24 * time.Hour
 )
 

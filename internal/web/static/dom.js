@@ -37,7 +37,7 @@ export const h = (tag, attributes = {}, ...children) => build(document.createEle
 export const svg = (tag, attributes, ...children) => build(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
 /**
- * Gives an element new children, but keeps those that have not changed, and with them a reader's selection.
+ * Gives an element new children, but keeps what has not changed, so that a selection or a click in progress survives.
  * The focus stays with the element of the same data-key.
  * @param {Element} parent
  * @param {...Child} children
@@ -48,13 +48,19 @@ export function fill(parent, ...children) {
   const old = [...parent.childNodes];
   next.forEach((node, i) => {
     if (!old[i]) parent.append(node);
-    else if (!old[i].isEqualNode(node)) old[i].replaceWith(node);
+    else if (!old[i].isEqualNode(node)) mend(old[i], node);
   });
   old.slice(next.length).forEach(node => node.remove());
   if (focused instanceof HTMLElement && !focused.isConnected && focused.dataset.key) {
     const heir = parent.querySelector(`[data-key="${CSS.escape(focused.dataset.key)}"]`);
     if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
   }
+}
+
+/** @param {ChildNode} old @param {Node} next */
+function mend(old, next) {
+  if (old instanceof Element && old.cloneNode().isEqualNode(next.cloneNode())) fill(old, ...next.childNodes);
+  else old.replaceWith(next);
 }
 
 /** @param {string} id */

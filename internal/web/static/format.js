@@ -23,6 +23,9 @@ export const dayAndTime = at => withDay.format(at * 1000);
 /** @param {number} at Unix seconds. Only another day than today is named. */
 export const clock = at => (new Date(at * 1000).toDateString() === new Date().toDateString() ? timeOnly.format(at * 1000) : dayAndTime(at));
 
+/** @param {number} from @param {number} to */
+export const between = (from, to) => [from, to].map(clock(from) === dayAndTime(from) ? dayAndTime : clock).join(' to ');
+
 /** @param {number} length Seconds. */
 export function duration(length) {
   if (length < 120) return `${Math.max(0, Math.round(length))} s`;

@@ -56,7 +56,7 @@ function scheduleRow(occurrence) {
 export function groupPage(name, address, signal) {
   let limit = pageSize;
   const panels = historyPanels(name, address, signal);
-  const [status, notices, missing] = [h('span', { class: 'title' }), h('div', { class: 'stack notices' }), h('div', { class: 'card', hidden: true })];
+  const [status, notices, missing] = [h('span', { class: 'beside' }), h('div', { class: 'stack notices' }), h('div', { class: 'card', hidden: true })];
   const [numbers, head, rows, foot] = [h('dl', { class: 'figures' }), h('tr'), h('tbody'), h('div')];
   const again = () => void loadGroup().catch(error => fill(foot, h('p', { class: 'empty' }, messageOf(error))));
   const filter = h('input', { type: 'search', placeholder: 'Filter', 'aria-label': 'Filter instances by name, state, health, zone or address', input: again });

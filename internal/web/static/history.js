@@ -3,7 +3,7 @@
 import { ask, groupPath, messageOf } from './api.js';
 import { fill, h } from './dom.js';
 import { change, explanationPanel } from './explanation.js';
-import { clock, counted, duration, signalName, signalValue, words } from './format.js';
+import { between, clock, counted, duration, signalName, signalValue, words } from './format.js';
 import { card, groupLink, isShared } from './parts.js';
 import { Plot } from './plot.js';
 
@@ -126,7 +126,7 @@ export function historyPanels(name, address, signal) {
       fill(/** @type {Element} */ (element.querySelector('header .muted')), reading.value === undefined ? 'no data now' : `asks for ${reading.need} now`);
     }
     fill(hint,
-      span.until && `${clock(chart.from)} to ${clock(chart.to)}; choose a range to follow the present again. `,
+      span.until && `${between(chart.from, chart.to)}; choose a range to follow the present again. `,
       chart.partial ? 'Older history is still being read. ' : !chart.time.length && 'The log has nothing of this time. ',
       chart.time.length > 0 && `Click a moment to have it explained, or drag to zoom.${chart.stepSec >= 60 ? ` Sizes are the highest of each ${duration(chart.stepSec)}.` : ''}`);
     drawDecisions();

@@ -45,6 +45,26 @@ const paint = name => getComputedStyle(document.documentElement).getPropertyValu
 /** @param {Line[]} lines */
 const highest = lines => lines.reduce((most, line) => line.values.reduce((/** @type {number} */ top, value) => Math.max(top, value ?? 0), most), 0);
 
+/**
+ * Draws each value until the next column. uPlot's own steps leave a stroke across each gap's edge.
+ * @type {uPlot.Series.PathBuilder}
+ */
+function steps(u, series) {
+  const [stroke, area] = [new Path2D(), new Path2D()];
+  const [time, values] = [u.data[0], u.data[series]];
+  const x = (/** @type {number} */ i) => Math.round(u.valToPos(time[i] ?? u.scales.x.max, 'x', true));
+  const floor = u.valToPos(0, 'y', true);
+  values.forEach((value, i) => {
+    if (value == null) return;
+    const y = Math.round(u.valToPos(value, 'y', true));
+    if (values[i - 1] == null) stroke.moveTo(x(i), y);
+    stroke.lineTo(x(i), y);
+    stroke.lineTo(x(i + 1), y);
+    area.rect(x(i), y, x(i + 1) - x(i), floor - y);
+  });
+  return { stroke, fill: area, flags: 0 };
+}
+
 export class Plot {
   /** @type {uPlot | undefined} */
   #chart;
@@ -130,7 +150,7 @@ export class Plot {
       series: [{}, ...this.#lines.map(line => ({
         show: !this.#hidden.has(line.label), stroke: paint(line.colour), width: line.width ?? 2, points: { show: false },
         dash: line.dashed ? [5 * devicePixelRatio, 4 * devicePixelRatio] : undefined, fill: line.filled ? `${paint(line.colour)}26` : undefined,
-        paths: line.smooth ? undefined : uPlot.paths.stepped?.({ align: 1 }),
+        paths: line.smooth ? uPlot.paths.linear?.() : steps,
       }))],
       hooks: {
         setCursor: [() => this.#read()],

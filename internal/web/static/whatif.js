@@ -2,7 +2,7 @@
 
 import { ask, groupPath, isUnknown, messageOf } from './api.js';
 import { fill, h } from './dom.js';
-import { amount, clock, duration, seconds } from './format.js';
+import { amount, between, duration, seconds } from './format.js';
 import { card, empty, groupHeader, noGroup } from './parts.js';
 import { Plot } from './plot.js';
 
@@ -18,10 +18,13 @@ const drafts = new Map();
 /** @param {number} share */
 const percent = share => (share > 0 && share < 1e-5 ? '<0.001%' : `${amount(100 * share)}%`);
 
-/** For each of these, less is better. @type {[string, (run: Run) => number | undefined, (value: number) => string][]} */
+/**
+ * Label, value, format, and whether a change is shown as a share. For each, less is better.
+ * @type {[string, (run: Run) => number | undefined, (value: number) => string, boolean?][]}
+ */
 const measures = [
-  ['Instance-hours', run => run.instanceHours, amount],
-  ['Cost', run => run.cost, cost => (cost < 1 ? amount(cost) : cost.toFixed(2))],
+  ['Instance-hours', run => run.instanceHours, amount, true],
+  ['Cost', run => run.cost, cost => (cost < 1 ? amount(cost) : cost.toFixed(2)), true],
   ['Unserved load', run => run.unserved, percent],
   ['Time overloaded', run => run.overloadedSec, duration],
   ['Instances created', run => run.created, amount],
@@ -29,11 +32,12 @@ const measures = [
 
 /** @param {Run} recorded @param {Run} tried */
 function comparison(recorded, tried) {
-  const rows = measures.map(([label, of, format]) => {
+  const rows = measures.map(([label, of, format, relative]) => {
     const [was, would] = [of(recorded), of(tried)];
     if (was === undefined || would === undefined) return null;
     const same = format(was) === format(would);
-    const difference = was ? `${would > was ? '+' : '−'}${amount(Math.round(Math.abs(would / was - 1) * 1000) / 10)}%` : 'more';
+    const by = Math.abs(would - was);
+    const difference = `${would > was ? '+' : '−'}${relative && was ? percent(by / was) : format(by).replace('%', ' points')}`;
     return h('tr', {}, h('th', { scope: 'row' }, label), h('td', {}, format(was)), h('td', {}, h('b', {}, format(would))),
       h('td', { class: same ? 'muted' : would < was ? 'better' : 'worse' }, same ? 'same' : difference));
   });
@@ -44,11 +48,10 @@ function comparison(recorded, tried) {
 }
 
 /**
- * Lines the two runs up, with an empty step in each gap.
+ * The steps that both runs share, with an empty one in each gap.
  * @param {Run} recorded
- * @param {Run} tried
  */
-function columns(recorded, tried) {
+function columns(recorded) {
   /** @type {{at: number, index: number}[]} */
   const steps = [];
   recorded.series.forEach((point, index) => {
@@ -58,7 +61,7 @@ function columns(recorded, tried) {
   });
   /** @param {Run} run @param {'demand' | 'size' | 'shortfall'} field */
   const column = (run, field) => steps.map(step => run.series[step.index]?.[field] ?? null);
-  return { time: steps.map(step => step.at), column, recorded, tried };
+  return { time: steps.map(step => step.at), column };
 }
 
 /** @param {string} name @param {string} text */
@@ -111,13 +114,14 @@ export function whatIfPage(name, signal) {
 
   /** @param {import('./types.js').Report} report */
   function show(report) {
-    const { time, column, recorded, tried } = columns(...report.runs);
+    const [recorded, tried] = report.runs;
+    const { time, column } = columns(recorded);
     /** @type {[number, number]} */
     const shown = [seconds(recorded.start), seconds(recorded.end)];
     [invitation.hidden, results.hidden, shortfallCard.hidden] = [true, false, !recorded.unserved && !tried.unserved];
-    fill(period, `${clock(shown[0])} to ${clock(shown[1])}`);
+    fill(period, between(...shown));
     fill(figures, comparison(recorded, tried));
-    fill(notes, ...(report.notes ?? []).map(note => h('li', {}, note.charAt(0).toUpperCase(), note.slice(1))));
+    fill(notes, ...(report.notes ?? []).map(note => h('li', {}, note.charAt(0).toUpperCase(), note.slice(1).replace(' (--boot-time)', ''))));
     sizes.show(time, [
       { label: 'Load, in full instances', colour: 'signal', values: column(recorded, 'demand'), width: 1, smooth: true, filled: true },
       { label: 'Recorded', colour: 'target', values: column(recorded, 'size'), width: 1.5 },
