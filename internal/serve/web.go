@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tideline/tideline/internal/api"
+	"github.com/tideline/tideline/internal/stage"
 	"github.com/tideline/tideline/internal/web"
 )
 
@@ -40,14 +41,23 @@ type HTTP struct {
 	URL string
 }
 
-// serveHTTP starts the dashboard, and has the API hand out its links.
+// A logWriter is a runner, whose trouble on a cluster includes that of its leases.
+type logWriter struct {
+	*stage.Runner
+	trouble func() error
+}
+
+func (w logWriter) WriteError() error { return w.trouble() }
+
+func (s *Server) dashboardLink(_ context.Context, user string, _ []byte) (any, error) {
+	if s.Web == nil {
+		return nil, api.Errorf(api.Refused, "this server has no dashboard, since it was started with --http %s", HTTPOff)
+	}
+	return s.Web.NewLink(user)
+}
+
+// serveHTTP starts the dashboard, whatever roles the process has.
 func (s *Server) serveHTTP(ctx context.Context, writer web.Writer) error {
-	s.API.Handle(api.VerbDashboard, func(_ context.Context, user string, _ []byte) (any, error) {
-		if s.Web == nil {
-			return nil, api.Errorf(api.Refused, "this server has no dashboard, since it was started with --http %s", HTTPOff)
-		}
-		return s.Web.NewLink(user)
-	})
 	if s.config.HTTP.Listen == HTTPOff {
 		return nil
 	}
