@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tideline/tideline/actuator/provider"
+	"github.com/tideline/tideline/actuator/provider/cloud"
 	"github.com/tideline/tideline/schemas"
 )
 
@@ -76,14 +77,6 @@ func unanswered(request provider.CreateRequest) provider.Instance {
 	return provider.Instance{Identity: request.Identity, Template: request.Template, Zone: request.Zone}
 }
 
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return context.Cause(ctx)
-}
-
 // retry repeats a call that fails for a reason that may pass.
 func (g *group) retry(ctx context.Context, what string, timeout time.Duration, call func(context.Context) error) error {
 	for attempt := 1; ; attempt++ {
@@ -98,7 +91,7 @@ func (g *group) retry(ctx context.Context, what string, timeout time.Duration, c
 		if timedOut || attempt == attempts || (kind != "" && kind != provider.RateLimit) {
 			return fmt.Errorf("%s: %w", what, err)
 		}
-		if err := pause(ctx, max(wait, g.config.Poll*time.Duration(attempt))); err != nil {
+		if err := cloud.Sleep(ctx, max(wait, g.config.Poll*time.Duration(attempt))); err != nil {
 			return err
 		}
 	}
@@ -151,7 +144,7 @@ func (g *group) await(ctx context.Context, limit time.Duration, judge func([]pro
 		if err := judge(instances); err == nil || last {
 			return err
 		}
-		if err := pause(ctx, g.config.Poll); err != nil {
+		if err := cloud.Sleep(ctx, g.config.Poll); err != nil {
 			return err
 		}
 	}
@@ -173,7 +166,7 @@ func (g *group) expect(ctx context.Context, want ...provider.Instance) error {
 
 // expectStill is expect after a call that should have changed nothing.
 func (g *group) expectStill(ctx context.Context, want ...provider.Instance) error {
-	if err := pause(ctx, g.config.Settle); err != nil {
+	if err := cloud.Sleep(ctx, g.config.Settle); err != nil {
 		return err
 	}
 	return g.expect(ctx, want...)
@@ -207,7 +200,7 @@ func (g *group) purge(ctx context.Context, requests ...provider.CreateRequest) e
 	for _, request := range requests {
 		failures = append(failures, g.delete(ctx, unanswered(request)))
 	}
-	if err := pause(ctx, g.config.Settle); err != nil {
+	if err := cloud.Sleep(ctx, g.config.Settle); err != nil {
 		return err
 	}
 	var stuck error

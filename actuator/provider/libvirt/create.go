@@ -10,6 +10,7 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/tideline/tideline/actuator/provider"
+	"github.com/tideline/tideline/actuator/provider/cloud"
 )
 
 // noRoom matches a host that is out of memory or disk, for which libvirt has no error code.
@@ -28,7 +29,7 @@ func (s *session) create(ctx context.Context, guest labels, template string, see
 		case instance.Stopped:
 			return instance, fmt.Errorf("%s before it had an address", instance.Detail)
 		}
-		if err := pause(ctx); err != nil {
+		if err := cloud.Sleep(ctx, poll); err != nil {
 			return instance, fmt.Errorf("%s runs, and no DHCP lease, QEMU guest agent or ARP entry gives its address: %w", guest.Name, err)
 		}
 	}

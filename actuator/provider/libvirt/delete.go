@@ -6,6 +6,8 @@ import (
 	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
+
+	"github.com/tideline/tideline/actuator/provider/cloud"
 )
 
 // askAgain is the time between requests to shut down. A guest that is booting misses one.
@@ -48,7 +50,7 @@ func (s *session) stop(ctx context.Context, guest labels, domain virt.Domain, gr
 			_ = s.DomainShutdown(domain) // a guest that cannot be asked is forced below
 			asked = time.Now()
 		}
-		if err := pause(ctx); err != nil {
+		if err := cloud.Sleep(ctx, poll); err != nil {
 			return err
 		}
 		if _, running, err := s.find(guest); err != nil || !running {

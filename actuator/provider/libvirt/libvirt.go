@@ -149,11 +149,3 @@ func (h *hypervisors) inZone(zone string) []schemas.LibvirtHost {
 func invalid(format string, args ...any) error {
 	return &provider.Error{Kind: provider.Invalid, Err: fmt.Errorf(format, args...)}
 }
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(poll):
-	}
-	return context.Cause(ctx)
-}
