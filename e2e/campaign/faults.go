@@ -78,7 +78,7 @@ func (c *campaign) kinds() (all []kind) {
 			return leader.Start()
 		}},
 		kind{"freeze-leader", theBus, 10, func(ctx context.Context, i *injection) error { return freeze(ctx, i, c.leader(ctx, i).Service) }},
-		kind{"partition-leader", theBus, 10, func(ctx context.Context, i *injection) error { return cut(ctx, i, c.leader(ctx, i).Routes...) }},
+		kind{"partition-leader", theBus, 10, func(ctx context.Context, i *injection) error { return cut(ctx, i, c.leader(ctx, i).Routes) }},
 		kind{"rolling-restart", theBus, 5, c.rollNodes},
 		kind{"bus-down", theBus, 4, func(ctx context.Context, i *injection) error { return c.killBus(ctx, between(i.random, 1, 10)) }},
 		kind{longOutage, theBus, 0, func(ctx context.Context, _ *injection) error { return c.killBus(ctx, c.outage) }},

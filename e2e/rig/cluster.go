@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/procfs"
 
 	"github.com/tideline/tideline/internal/auth"
 	"github.com/tideline/tideline/internal/datadir"
@@ -31,8 +32,8 @@ type Node struct {
 	*Service
 	// Folder has its configuration, and Store its streams.
 	Folder, Store string
-	// Routes carry all that it exchanges with other nodes, and Agents all from VMs.
-	Routes []*Proxy
+	// Routes carries all that it exchanges with other nodes, and Agents all from VMs.
+	Routes *Proxy
 	Agents *Proxy
 
 	port int
@@ -61,8 +62,30 @@ func freePort(taken []string) int {
 	}
 }
 
-func (r *Rig) proxy(target string) (*Proxy, error) {
-	p, err := newProxy(target)
+// routesOf is the Routes of the node that has dialled from a port, or nil if that has ended.
+func (r *Rig) routesOf(port int) *Proxy {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return nil
+	}
+	sockets, _ := proc.NetTCP() // with none, no node is found
+	for _, n := range r.Nodes {
+		process, err := proc.Proc(n.Signal(0))
+		if err != nil {
+			continue
+		}
+		open, _ := process.FileDescriptorTargets()
+		for _, socket := range sockets {
+			if socket.LocalPort == uint64(port) && slices.Contains(open, fmt.Sprintf("socket:[%d]", socket.Inode)) {
+				return n.Routes
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Rig) proxy(target string, origin func(port int) *Proxy) (*Proxy, error) {
+	p, err := newProxy(target, origin)
 	if err == nil {
 		r.closers = append(r.closers, p.close)
 	}
@@ -85,29 +108,24 @@ func (r *Rig) Configure(ctx context.Context, data string) error {
 	if err := json.Unmarshal([]byte(out), &written); err != nil {
 		return err
 	}
-	// Nodes tell each other where they listen, which would lead around the proxies.
-	nowhere, err := r.proxy("")
-	if err != nil {
-		return err
+	for _, n := range r.Nodes {
+		if n.Routes, err = r.proxy(loopback(n.port+routeOffset), r.routesOf); err != nil {
+			return err
+		}
 	}
 	for i, n := range r.Nodes {
 		var routes []string
 		for _, peer := range r.Nodes {
-			if peer == n {
-				continue
+			if peer != n {
+				routes = append(routes, "nats://"+peer.Routes.Address())
 			}
-			route, err := r.proxy(loopback(peer.port + routeOffset))
-			if err != nil {
-				return err
-			}
-			n.Routes, peer.Routes, routes = append(n.Routes, route), append(peer.Routes, route), append(routes, "nats://"+route.Address())
 		}
-		if n.Agents, err = r.proxy(loopback(n.port)); err != nil {
+		if n.Agents, err = r.proxy(loopback(n.port), nil); err != nil {
 			return err
 		}
 		name := fmt.Sprint("node", i+1)
 		n.Folder, n.Store, agents = written.Nodes[i], r.Path("store", name), append(agents, "tls://"+n.Agents.Address())
-		n.Service = r.service(name, n.Folder+"/run.sh", "--routes", strings.Join(routes, ","), "--cluster_advertise", nowhere.Address())
+		n.Service = r.service(name, n.Folder+"/run.sh", "--routes", strings.Join(routes, ","), "--cluster_advertise", n.Routes.Address())
 	}
 	r.URL, r.AgentURL = written.URL, strings.Join(agents, ",")
 	return nil
@@ -130,7 +148,7 @@ func (r *Rig) StartCopy(name, roles string) (*Copy, error) {
 	}
 	c, urls := new(Copy), []string{}
 	for _, n := range r.Nodes {
-		link, err := r.proxy(loopback(n.port))
+		link, err := r.proxy(loopback(n.port), nil)
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,8 @@ import (
 type Proxy struct {
 	listener net.Listener
 	target   string
+	// origin, if set, finds the proxy in front of whoever dialled. Cutting that one holds the connection too.
+	origin func(port int) *Proxy
 
 	mu      sync.Mutex
 	flowing *sync.Cond
@@ -18,13 +20,12 @@ type Proxy struct {
 	conns   map[net.Conn]struct{}
 }
 
-// newProxy with no target closes every connection.
-func newProxy(target string) (*Proxy, error) {
+func newProxy(target string, origin func(port int) *Proxy) (*Proxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, target: target, conns: map[net.Conn]struct{}{}}
+	p := &Proxy{listener: listener, target: target, origin: origin, conns: map[net.Conn]struct{}{}}
 	p.flowing = sync.NewCond(&p.mu)
 	go accept(listener, p.serve)
 	return p, nil
@@ -77,24 +78,32 @@ func (p *Proxy) await() {
 }
 
 func (p *Proxy) serve(client net.Conn) {
-	if p.await(); p.target == "" {
-		return
+	from := p
+	if p.origin != nil {
+		if from = p.origin(client.RemoteAddr().(*net.TCPAddr).Port); from == nil {
+			return
+		}
 	}
+	await := func() {
+		from.await()
+		p.await()
+	}
+	await()
 	server, err := net.Dial("tcp", p.target)
 	if err != nil {
 		return
 	}
 	p.change(func() { p.conns[client] = struct{}{} })
 	defer p.change(func() { delete(p.conns, client) })
-	go p.pump(server, client)
-	p.pump(client, server)
+	go pump(server, client, await)
+	pump(client, server, await)
 }
 
-func (p *Proxy) pump(to, from net.Conn) {
+func pump(to, from net.Conn, await func()) {
 	defer to.Close()
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
-		p.await()
+		await()
 		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
 			return
 		}

@@ -14,6 +14,7 @@ import (
 // passing are the errors of a server that is away or electing a leader.
 var passing = []error{
 	context.DeadlineExceeded, errStalled,
+	jetstream.ErrStreamNotFound, // a node that has just started says so too
 	nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded, nats.ErrConnectionReconnecting,
 	jetstream.ErrNoStreamResponse, jetstream.ErrNoHeartbeat, jetstream.ErrConsumerDeleted, jetstream.ErrMsgIteratorClosed,
 }
