@@ -209,3 +209,18 @@ func TestSurgesCloseWindowsEarlyAtALimitedRate(t *testing.T) {
 	}
 	assert.Equal(t, []int{0, 10, 20, 27, 30, 33, 36, 39}, closed)
 }
+
+func TestANewCollectorWaitsOnlyForThoseWhoWereReporting(t *testing.T) {
+	for before, want := range map[int]int{2: 15, 1: 3} {
+		b := newBench(t, managed+"autoscalingPolicy: {maxNumReplicas: 9}")
+		b.log(&schemas.Window{Members: 2, Warm: 2, Loads: []schemas.Load{{Signal: schemas.SignalCPU, Seconds: 10, Reporting: before}}})
+		var w collector.Windower
+		w.Sync(b.state)
+		oneSilent := collector.Reading{Members: 2, Warm: 2, Signals: []collector.SignalReading{{Present: true, Total: 0.5, Reporting: 1, WarmReporting: 1}}}
+		second := 0
+		for w.Add(schemas.LogTime(1000*second), &oneSilent) == nil {
+			second++
+		}
+		assert.Equal(t, want, second, "%d reported before", before)
+	}
+}

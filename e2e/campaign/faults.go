@@ -71,20 +71,20 @@ func (c *campaign) kinds() (all []kind) {
 		kind{"partition-some-agents", "agents", 1, func(ctx context.Context, i *injection) error {
 			return cut(ctx, i, c.Nodes[i.random.IntN(len(c.Nodes))].Agents)
 		}},
-		kind{"kill-leader", theBus, 12, func(ctx context.Context, i *injection) error {
+		kind{"kill-leader", theBus, 36, func(ctx context.Context, i *injection) error {
 			leader := c.leader(ctx, i)
 			leader.Stop(syscall.SIGKILL)
 			i.last(ctx, 1, 10)
 			return leader.Start()
 		}},
-		kind{"freeze-leader", theBus, 10, func(ctx context.Context, i *injection) error { return freeze(ctx, i, c.leader(ctx, i).Service) }},
-		kind{"partition-leader", theBus, 10, func(ctx context.Context, i *injection) error { return cut(ctx, i, c.leader(ctx, i).Routes) }},
-		kind{"rolling-restart", theBus, 5, c.rollNodes},
-		kind{"bus-down", theBus, 4, func(ctx context.Context, i *injection) error { return c.killBus(ctx, between(i.random, 1, 10)) }},
+		kind{"freeze-leader", theBus, 30, func(ctx context.Context, i *injection) error { return freeze(ctx, i, c.leader(ctx, i).Service) }},
+		kind{"partition-leader", theBus, 30, func(ctx context.Context, i *injection) error { return cut(ctx, i, c.leader(ctx, i).Routes) }},
+		kind{"rolling-restart", theBus, 15, c.rollNodes},
+		kind{"bus-down", theBus, 12, func(ctx context.Context, i *injection) error { return c.killBus(ctx, between(i.random, 1, 10)) }},
 		kind{longOutage, theBus, 0, func(ctx context.Context, _ *injection) error { return c.killBus(ctx, c.outage) }},
 	)
 	if rig.HasPrivateMounts() {
-		all = append(all, kind{"fill-leader-disk", theBus, 5, c.fillLeader}, kind{"fill-all-disks", theBus, 4, c.fillAll})
+		all = append(all, kind{"fill-leader-disk", theBus, 15, c.fillLeader}, kind{"fill-all-disks", theBus, 12, c.fillAll})
 	}
 	return all
 }

@@ -46,6 +46,9 @@ type Copy struct {
 	Links []*Proxy
 }
 
+// Address is where the node listens for clients.
+func (n *Node) Address() string { return loopback(n.port) }
+
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
 
 // freePort returns one that is free together with its port for routes. Both are below
@@ -125,7 +128,7 @@ func (r *Rig) Configure(ctx context.Context, data string) error {
 		}
 		name := fmt.Sprint("node", i+1)
 		n.Folder, n.Store, agents = written.Nodes[i], r.Path("store", name), append(agents, "tls://"+n.Agents.Address())
-		n.Service = r.service(name, n.Folder+"/run.sh", "--routes", strings.Join(routes, ","), "--cluster_advertise", n.Routes.Address())
+		n.Service = r.Program(name, n.Folder+"/run.sh", "--routes", strings.Join(routes, ","), "--cluster_advertise", n.Routes.Address())
 	}
 	r.URL, r.AgentURL = written.URL, strings.Join(agents, ",")
 	return nil
@@ -154,7 +157,7 @@ func (r *Rig) StartCopy(name, roles string) (*Copy, error) {
 		}
 		c.Links, urls = append(c.Links, link), append(urls, "tls://"+link.Address())
 	}
-	args := []string{"serve", "--data", r.Path(name), "--nats", strings.Join(urls, ","), "--nats-advertise", r.AgentURL}
+	args := []string{"serve", "--data", r.Path(name), "--nats", strings.Join(urls, ","), "--nats-advertise", r.AgentURL, "--http", "off"}
 	if roles != "" {
 		args = append(args, "--roles", roles)
 	}

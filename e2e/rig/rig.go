@@ -82,7 +82,8 @@ func (r *Rig) command(ctx context.Context, program string, args ...string) *exec
 	return cmd
 }
 
-func (r *Rig) service(name, program string, args ...string) *Service {
+// Program is any command that lasts. It is not started yet.
+func (r *Rig) Program(name, program string, args ...string) *Service {
 	s := &Service{Name: name, Log: r.Path("logs", name+".log"), Output: r.Path("logs", name+".out")}
 	s.command = func() *exec.Cmd { return r.command(context.Background(), program, args...) }
 	r.closers = append(r.closers, func() { s.Stop(syscall.SIGKILL) })
@@ -91,7 +92,7 @@ func (r *Rig) service(name, program string, args ...string) *Service {
 
 // Service is a tideline command that lasts. It is not started yet.
 func (r *Rig) Service(name string, args ...string) *Service {
-	return r.service(name, r.Path("bin", "tideline"), args...)
+	return r.Program(name, r.Path("bin", "tideline"), args...)
 }
 
 // Run runs a tideline command and returns its stdout. The error has its stderr.

@@ -141,5 +141,5 @@ func (s *Server) store(ctx context.Context, event schemas.Event, fence bus.Fence
 
 func neverStored(err error) bool {
 	_, refused := errors.AsType[*jetstream.APIError](err)
-	return refused || errors.Is(err, nats.ErrMaxPayload)
+	return refused || errors.Is(err, bus.ErrDiskFull) || errors.Is(err, nats.ErrMaxPayload)
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -48,13 +49,15 @@ func (s *Server) handleVerbs() {
 func (s *Server) catchUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	if err := s.Mirror.Sync(ctx); err != nil {
-		return fmt.Errorf("it cannot be read either, so this view may be out of date: %w", err)
-	}
+	unread := s.Mirror.Sync(ctx)
+	var unwritten error
 	if s.WriteError != nil {
-		return s.WriteError()
+		unwritten = s.WriteError()
 	}
-	return nil
+	if unread != nil {
+		return fmt.Errorf("it cannot be read either, so this view may be out of date: %w", cmp.Or(unwritten, unread))
+	}
+	return unwritten
 }
 
 func (s *Server) list(ctx context.Context, _ string, _ struct{}) ([]Summary, error) {

@@ -26,6 +26,9 @@ const (
 // ErrFenced is returned by Append when the fence no longer holds. Nothing was stored.
 var ErrFenced = errors.New("another writer has moved the fence")
 
+// ErrDiskFull is returned by Append while Options.Full says so. Nothing was stored.
+var ErrDiskFull = errors.New("the server's disk is full")
+
 // Fence lets an append through only while a subject's last message is at a
 // sequence, or while the subject is empty for 0. The zero Fence always holds.
 type Fence struct {
@@ -36,6 +39,9 @@ type Fence struct {
 // Append stores an event and returns its sequence once it is on disk. After an
 // error other than ErrFenced the event may have been stored, or may yet be.
 func (l *Log) Append(ctx context.Context, event schemas.Event, fence Fence) (uint64, error) {
+	if l.full != nil && l.full() {
+		return 0, ErrDiskFull
+	}
 	data, err := event.Encode()
 	if err != nil {
 		return 0, err

@@ -31,19 +31,30 @@ type Log struct {
 	js       jetstream.JetStream
 	stream   jetstream.Stream
 	appender appender
+	full     func() bool
 }
 
-// Options are the settings of a new log.
+// Options are the settings of a log.
 type Options struct {
-	// Replicas defaults to 1.
+	// Replicas is for a new log. Default 1.
 	Replicas int
+	// Full, if set, says whether the server has run out of disk. It then leaves writes unanswered.
+	Full func() bool
 }
 
 // Create opens the log, and makes it first if there is none.
 func Create(ctx context.Context, conn *nats.Conn, options Options) (*Log, error) {
-	if log, err := Open(ctx, conn); !errors.Is(err, ErrNoLog) {
-		return log, err
+	log, err := Open(ctx, conn)
+	if errors.Is(err, ErrNoLog) {
+		log, err = create(ctx, conn, options)
 	}
+	if err == nil {
+		log.full = options.Full
+	}
+	return log, err
+}
+
+func create(ctx context.Context, conn *nats.Conn, options Options) (*Log, error) {
 	js, err := jetstream.New(conn)
 	if err != nil {
 		return nil, err

@@ -32,11 +32,9 @@ func (s *Server) audit(ctx context.Context, system auth.Cluster) (int, error) {
 	var exposed, fragile []string
 	size := 1
 	for _, node := range nodes {
-		if node.JetStream.Meta != nil {
+		// Its routes count too, as it may have yet to meet its peers.
+		if size = max(size, len(node.Cluster.URLs)+1); node.JetStream.Meta != nil {
 			size = max(size, node.JetStream.Meta.Size)
-		} else if node.Cluster.Port != 0 {
-			// It has not joined yet, or has run out of space.
-			size = max(size, len(node.Cluster.URLs)+1)
 		}
 		exposed, fragile = append(exposed, exposures(node)...), append(fragile, fragilities(node)...)
 	}

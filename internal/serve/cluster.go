@@ -239,7 +239,12 @@ func (s *Server) persist(ctx context.Context, step func() error) error {
 // share has the runner write only the groups that its leases give it. It returns why the log cannot be written, if so.
 func (s *Server) share(ctx context.Context, link link, runner *stage.Runner) (writeError func() error, err error) {
 	if !s.clustered() {
-		return runner.WriteError, nil
+		return func() error {
+			if s.diskFull.Load() {
+				return bus.ErrDiskFull
+			}
+			return runner.WriteError()
+		}, nil
 	}
 	var presence *bus.Presence
 	err = s.persist(ctx, func() (err error) {
@@ -260,7 +265,12 @@ func (s *Server) share(ctx context.Context, link link, runner *stage.Runner) (wr
 	}
 	runner.Assigner = leases
 	s.running.Go(func() { leases.Run(ctx, func() { _ = link.conn.ForceReconnect() }) })
-	return func() error { return cmp.Or(runner.WriteError(), leases.Err()) }, nil
+	return func() error {
+		if err := leases.Err(); err != nil {
+			return fmt.Errorf("most nodes of the cluster are down, cut off or out of disk space: %w", err)
+		}
+		return runner.WriteError()
+	}, nil
 }
 
 // checkPortable refuses a provider whose instances only one host can see.

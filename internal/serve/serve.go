@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
@@ -74,6 +75,8 @@ type Server struct {
 	dir    *datadir.Dir
 	secret auth.Secret
 	routes routes
+	// diskFull says that the embedded bus has run out of space.
+	diskFull atomic.Bool
 
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
@@ -182,7 +185,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 
 // follow opens the log and keeps the mirror current.
 func (s *Server) follow(ctx context.Context, link link) error {
-	log, err := bus.Create(ctx, link.conn, bus.Options{Replicas: link.replicas})
+	log, err := bus.Create(ctx, link.conn, bus.Options{Replicas: link.replicas, Full: s.diskFull.Load})
 	if err != nil {
 		return err
 	}

@@ -72,6 +72,7 @@ func (s *Server) awaitRoom(ctx context.Context, full <-chan struct{}) {
 		return
 	case <-full:
 	}
+	s.diskFull.Store(true)
 	s.config.Logger.Error().Str("data", s.dir.Path()).Msg("the disk is full; scaling stops until 16 MiB are free")
 	for stage.Sleep(ctx, time.Second) {
 		var disk syscall.Statfs_t
