@@ -201,6 +201,7 @@ func TestAnEmbeddedServerMovesToAClusterWithItsFleet(t *testing.T) {
 	replicas := map[string]int{}
 	for stream := range js.ListStreams(t.Context()).Info() {
 		replicas[stream.Config.Name] = stream.Config.Replicas
+		assert.Equal(t, jetstream.NoCompression, stream.Config.Compression, "restarts can corrupt a compressed replica")
 	}
 	assert.Equal(t, map[string]int{"TIDELINE": 3, "KV_TIDELINE_CREDENTIALS": 3, "KV_TIDELINE_LEASES": 3}, replicas)
 

@@ -32,11 +32,21 @@ func Transient(err error) bool {
 // BucketStream is the stream behind a key-value bucket.
 func BucketStream(bucket string) string { return "KV_" + bucket }
 
+// compression is off for a replicated stream. At each start nats-server 2.15 cuts such a
+// stream back to its last snapshot, which can compress the block that it then
+// appends to. The next start cannot read that block, and so it goes on every node.
+func compression(replicas int) jetstream.StoreCompression {
+	if replicas > 1 {
+		return jetstream.NoCompression
+	}
+	return jetstream.S2Compression
+}
+
 // Replicate gives a stream at least that many replicas.
 func Replicate(ctx context.Context, conn *nats.Conn, name string, replicas int) error {
 	return reconfigure(ctx, conn, name, func(config *jetstream.StreamConfig) bool {
 		fewer := config.Replicas < replicas
-		config.Replicas = replicas
+		config.Replicas, config.Compression = replicas, compression(replicas)
 		return fewer
 	})
 }

@@ -64,7 +64,7 @@ func create(ctx context.Context, conn *nats.Conn, options Options) (*Log, error)
 		Description:        "The event log of every Tideline group",
 		Subjects:           []string{schemas.LogSubjects},
 		Storage:            jetstream.FileStorage,
-		Compression:        jetstream.S2Compression,
+		Compression:        compression(options.Replicas),
 		Replicas:           cmp.Or(options.Replicas, 1),
 		DenyDelete:         true,
 		AllowAtomicPublish: true,

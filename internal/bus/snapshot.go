@@ -68,6 +68,7 @@ func PutSnapshot(ctx context.Context, conn *nats.Conn, snapshot Snapshot, replic
 	name := snapshot.Config.Name
 	if snapshot.Config.Replicas = replicas; name == schemas.Stream {
 		snapshot.Config.Metadata = map[string]string{formatKey: snapshot.Config.Metadata[formatKey], restoringKey: "true"}
+		snapshot.Config.Compression = server.StoreCompression(compression(replicas))
 	}
 	var accepted server.JSApiStreamRestoreResponse
 	err := ask(ctx, conn, fmt.Sprintf(server.JSApiStreamRestoreT, name), snapshot, &accepted)
