@@ -20,6 +20,8 @@ const (
 	blipReadings = 60
 	// A young level's variance is at most this many times what its steps show.
 	youngVariance = 4
+	// A source is slow if most of about this many of its latest values were repeated.
+	slowValues = 8
 )
 
 // A point is one second's load, in the terms of schemas.Load.
@@ -46,20 +48,45 @@ func (t *tally) mean() point {
 	return point{t.sum.total / n, t.sum.initializing / n, t.sum.unreported / n}
 }
 
+// A pace tells whether a signal's value changes less often than it is read.
+type pace struct {
+	value float64
+	// repeats is 1 once the value has been read again, and share the average of that over values.
+	repeats, share float64
+}
+
+func (p *pace) add(value float64) {
+	if value == p.value {
+		p.repeats = 1
+		return
+	}
+	*p = pace{value: value, share: p.share + (p.repeats-p.share)/slowValues}
+}
+
+func (p *pace) slow() bool { return p.share > 0.5 }
+
 // A level follows one signal from second to second, and tells a change of
 // level from noise and from a blip.
 type level struct {
+	// variance is that of readings about the mean, which lags a trend. A shift must exceed it.
 	mean, variance float64
-	seen           int
-	// roughness is the variance as the steps between readings show it, of which a ramp has little.
-	roughness float64
-	last      point
+	// zigzag is the variance of what one reading adds and the next takes back:
+	// the noise that smoothing removes. Trends and steps have none. It is
+	// relative to the mean, so that a peak's noise does not outlast the peak.
+	zigzag float64
+	// stepVariance is the variance as the steps between its first readings show it, of which a ramp has little.
+	stepVariance float64
+	// change is from the reading before last to the last.
+	change float64
+	seen   int
+	last   point
 	// run holds back the readings beyond the noise until they prove a shift or a blip.
 	run       [shiftReadings]point
 	runLength int
 	runUp     bool
 	// blipWait is the readings until another blip may be left out.
 	blipWait int
+	pace     pace
 
 	// window sums the open window, and shifted the part of it since shift.
 	window, shifted tally
@@ -68,15 +95,15 @@ type level struct {
 
 // add takes the next reading, and says whether it confirms a surge.
 func (l *level) add(p point) bool {
+	l.pace.add(p.whole())
 	l.blipWait = max(0, l.blipWait-1)
 	deviation := p.whole() - l.mean
-	beyond := l.seen >= shiftReadings && math.Abs(deviation) > l.threshold()
+	beyond := l.seen > 0 && math.Abs(deviation) > l.threshold()
 	if l.runLength > 0 && (!beyond || l.runUp != (deviation > 0)) {
 		l.endBlip()
 	}
 	if !beyond {
 		l.learn(p)
-		l.count(p)
 		return false
 	}
 	l.run[l.runLength], l.runUp = p, deviation > 0
@@ -90,25 +117,29 @@ func (l *level) add(p point) bool {
 func (l *level) threshold() float64 {
 	// Few readings understate the noise as often as not.
 	caution := 1 + 4/float64(min(l.seen, noiseReadings))
-	return max(shiftDeviations*caution*l.noise(), leastShift*l.mean)
+	return max(shiftDeviations*caution*math.Sqrt(l.variance), leastShift*l.mean)
 }
 
-func (l *level) noise() float64 { return math.Sqrt(l.variance) }
+func (l *level) noise() float64 { return min(math.Sqrt(l.zigzag)*l.mean, math.Sqrt(l.variance)) }
 
 func (l *level) learn(p point) {
 	deviation := p.whole() - l.mean
-	if l.seen++; l.seen > 1 {
-		l.variance += (deviation*deviation - l.variance) / float64(min(l.seen-1, noiseReadings))
-	}
-	// With no calm past to stand out from, a ramp would pass for noise, and hide every shift for minutes.
-	if step := p.whole() - l.last.whole(); l.seen > 1 && l.seen < noiseReadings {
-		l.roughness += (step*step/2 - l.roughness) / float64(l.seen-1)
-		l.variance = min(l.variance, youngVariance*l.roughness)
-	}
+	l.seen++
 	l.mean += deviation / float64(min(l.seen, levelReadings))
-}
-
-func (l *level) count(p point) {
+	if l.seen > 1 {
+		change, count := p.whole()-l.last.whole(), float64(min(l.seen-1, noiseReadings))
+		l.variance += (deviation*deviation - l.variance) / count
+		// With no calm past to stand out from, a ramp would pass for noise, and hide every shift for minutes.
+		if l.seen < noiseReadings {
+			l.stepVariance += (change*change/2 - l.stepVariance) / count
+			l.variance = min(l.variance, youngVariance*l.stepVariance)
+		}
+		var undone float64
+		if l.mean > 0 {
+			undone = -(change / l.mean) * (l.change / l.mean)
+		}
+		l.zigzag, l.change = max(0, l.zigzag+(undone-l.zigzag)/count), change
+	}
 	l.last = p
 	l.window.add(p)
 	if l.shift != "" {
@@ -120,7 +151,6 @@ func (l *level) endBlip() {
 	if l.blipWait > 0 {
 		for _, p := range l.run[:l.runLength] {
 			l.learn(p)
-			l.count(p)
 		}
 	}
 	l.runLength, l.blipWait = 0, blipReadings
@@ -136,7 +166,7 @@ func (l *level) confirmShift() {
 	if (other.whole() < sure.whole()) == l.runUp {
 		sure = other
 	}
-	l.mean, l.last, l.runLength = sure.whole(), sure, 0
+	l.mean, l.last, l.change, l.runLength = sure.whole(), sure, 0, 0
 	l.shift, l.shifted = schemas.Drop, tally{}
 	if l.runUp {
 		l.shift = schemas.Surge
@@ -150,7 +180,7 @@ func (l *level) close(load *schemas.Load) {
 		l.window.add(l.last) // every reading was held back
 	}
 	mean := l.window.mean()
-	load.Seconds, load.Noise = l.window.n, l.noise()
+	load.Seconds, load.Noise, load.Slow = l.window.n, l.noise(), l.pace.slow()
 	load.Total, load.Initializing, load.Unreported = mean.total, mean.initializing, mean.unreported
 	if l.shift != "" {
 		mean = l.shifted.mean()

@@ -125,12 +125,12 @@ func (a *ask) words(spec *schemas.Signal, rule schemas.Rule) string {
 		return fmt.Sprintf("%s is saturated and hides the true demand, which needs at least %d", name, a.Guess)
 	case rule == schemas.RuleForecast:
 		return fmt.Sprintf("%s is at %s against %s, and its forecast needs %d", name, value, target, a.Forecast)
-	case a.Noisy:
+	case a.Noisy && a.Guess == 0:
 		return fmt.Sprintf("%s is at %s against %s, which needs %d while its recent fall may be noise", name, value, target, a.Need)
-	case a.Silent > 0:
+	case a.Silent > 0 && a.Guess == 0:
 		return fmt.Sprintf("%s is at %s against %s, which needs %d with %d silent counted as at the target", name, value, target, a.Need, a.Silent)
 	}
-	return fmt.Sprintf("%s is at %s against %s, which needs %d", name, value, target, a.Need)
+	return fmt.Sprintf("%s is at %s against %s, which needs %d", name, value, target, max(a.Need, a.Guess))
 }
 
 func signalWords(name string) string {

@@ -2,6 +2,7 @@ package decider
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -16,13 +17,15 @@ const (
 	// Load is calm up to a deviation between minutes of calmShare of its level, and wholly rough from roughShare.
 	calmShare  = 0.02
 	roughShare = 0.04
-	// noiseDeviations is how far load may rise and still be noise, and dipDeviations how far it may fall.
+	// Load has no noise once it has kept within straightShare of a straight
+	// line for longer than the slowest source takes to report.
+	straightShare   = 0.001
+	straightSeconds = 60
+	// noiseDeviations is how far load may rise or fall and still be noise.
 	noiseDeviations = 4
-	dipDeviations   = 6
-	// A dip is followed with a time constant of lingerPeriods stabilization
-	// periods, and at most longestLinger. The deepest is over in about twice that.
-	lingerPeriods = 3
-	longestLinger = 30 * time.Minute
+	// A dip is in doubt for lingerPeriods stabilization periods, and at most longestLinger.
+	lingerPeriods = 2
+	longestLinger = 20 * time.Minute
 	// wholeMinute leaves room for windows that close a little early.
 	wholeMinute = 55
 )
@@ -38,12 +41,17 @@ type scatter struct {
 	Before float64 `json:"before"`
 }
 
-func (s *scatter) add(value float64) {
+func (s *scatter) bend(value float64) float64 { return math.Abs((value-s.Last)-(s.Last-s.Before)) / 2 }
+
+// add takes the next value. If it is known to be clean, its bend is not noise.
+func (s *scatter) add(value float64, clean bool) {
 	s.Count = min(s.Count+1, scatterValues)
 	s.Level += (value - s.Level) / s.Count
 	if s.Count > 2 {
-		bend := math.Abs((value-s.Last)-(s.Last-s.Before)) / 2
-		bend = min(bend, float64(scatterGrowth*s.Deviation)+float64(scatterStart*min(value, s.Last)))
+		bend := min(s.bend(value), float64(scatterGrowth*s.Deviation)+float64(scatterStart*min(value, s.Last)))
+		if clean {
+			bend = 0
+		}
 		s.Deviation += (bend - s.Deviation) / max(s.Count, fewestValues)
 	}
 	s.Last, s.Before = value, s.Last
@@ -64,35 +72,60 @@ type roughness struct {
 	Minutes scatter `json:"minutes"`
 	// Open is the minute that is being filled.
 	Open bucket `json:"open"`
+	// Straight is the seconds for which the load has kept to a straight line.
+	Straight float64 `json:"straight,omitzero"`
+	// Clean is how many more minutes bend only for the step that ended such a line.
+	Clean int `json:"clean,omitzero"`
+	// Highs is the highest smoothed load of each of the last minutes, the open one last.
+	Highs []float32 `json:"highs,omitempty"`
 }
 
-// add takes a window, and the load that it closed on.
-func (r *roughness) add(window bucket, closing float64) {
-	r.Windows.add(closing)
+// add takes a window, and the load that it closed on. No load and saturated
+// CPU are flat however rough the demand is.
+func (r *roughness) add(window bucket, closing float64, saturated bool) {
+	r.Straight += window.Seconds
+	if saturated || r.Windows.bend(closing) >= straightShare*closing {
+		r.Straight = 0
+	}
+	if r.noiseless() {
+		r.Clean = 4
+	}
+	r.Windows.add(closing, false)
 	if r.Open = blend(r.Open, window); r.Open.Seconds >= wholeMinute {
-		r.Minutes.add(r.Open.Warm)
-		r.Open = bucket{}
+		r.Minutes.add(r.Open.Warm, r.Clean > 0)
+		r.Open, r.Clean, r.Highs = bucket{}, max(0, r.Clean-1), append(r.Highs, 0)
 	}
 }
+
+func (r *roughness) noiseless() bool { return r.Straight > straightSeconds }
 
 // degree goes from 0 for calm load to 1 for rough load.
 func (r *roughness) degree() float64 {
+	if r.noiseless() {
+		return 0
+	}
 	return min(max((r.Minutes.share()-calmShare)/(roughShare-calmShare), 0), 1)
 }
 
-// exceeds says whether a load lies above another by at least the noise.
-func (r *roughness) exceeds(load, usual float64) bool {
-	return load >= usual*(1+float64(noiseDeviations*max(r.Windows.share(), r.Minutes.share())))
+// noise is the deviation of the latest load, as a share of the level. A slow
+// source shows only a part of it between windows, several of which hold the
+// same report, and a part between minutes, which straddle two.
+func (r *roughness) noise(slow bool) float64 {
+	if slow {
+		return r.Windows.share() + r.Minutes.share()
+	}
+	return r.Windows.share()
 }
 
-// linger is how much of a dip in the smoothed load is still in doubt after some
-// more seconds. Rough load comes back from its dips faster than instances do.
-func (r *roughness) linger(dip, seconds float64, stabilization time.Duration) float64 {
-	period := min(time.Duration(lingerPeriods)*stabilization, longestLinger).Seconds()
-	if period <= seconds {
+// linger takes the smoothed load, and returns how much of its recent fall is
+// still in doubt. Rough load comes back from its dips faster than instances do.
+func (r *roughness) linger(smoothed float64, stabilization time.Duration) float64 {
+	minutes := int(min(time.Duration(lingerPeriods)*stabilization, longestLinger) / time.Minute)
+	r.Highs = slices.Delete(r.Highs, 0, max(0, len(r.Highs)-minutes))
+	if len(r.Highs) == 0 {
 		return 0
 	}
-	// The deviation in the sum ends in finite time what would otherwise only fade.
-	dip -= (dip + r.Minutes.Deviation) * seconds / period
-	return max(0, min(dip, dipDeviations*r.Minutes.Deviation*r.degree()))
+	open := &r.Highs[len(r.Highs)-1]
+	*open = max(*open, float32(smoothed))
+	return max(0, min(float64(slices.Max(r.Highs))-smoothed, noiseDeviations*r.Minutes.Deviation*r.degree()))
 }

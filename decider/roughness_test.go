@@ -16,12 +16,15 @@ type roughSignal struct {
 	file schemas.Group
 }
 
-// newRoughSignal has had four hours of a load of 20, with a deviation from minute to minute.
+// newRoughSignal has had four hours of a load of 20, with a deviation from minute to minute and from window to window.
 func newRoughSignal(kind schemas.SignalKind, deviation float64) *roughSignal {
 	s := &roughSignal{spec: schemas.Signal{Kind: kind, Target: 0.5}, file: schemas.Group{AutoscalingPolicy: &schemas.Policy{}}}
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 240 {
-		s.minutes(1, 20+deviation*random.NormFloat64())
+		level := 20 + deviation*random.NormFloat64()
+		for range 6 {
+			s.window(schemas.Load{Total: level + deviation*random.NormFloat64()}, 100)
+		}
 	}
 	s.minutes(2, 20)
 	return s
@@ -34,8 +37,8 @@ func (s *roughSignal) window(load schemas.Load, warm int) ask {
 }
 
 func (s *roughSignal) minutes(count int, total float64) (last ask) {
-	for range 6 * count {
-		last = s.window(schemas.Load{Total: total}, 100)
+	for i := range 6 * count {
+		last = s.window(schemas.Load{Total: total * (1 - 0.01*float64(i%2))}, 100) // never quite free of noise
 	}
 	return last
 }
@@ -49,13 +52,13 @@ func TestRoughnessMeasuresNoiseAndNotTrendsOrSteps(t *testing.T) {
 	} {
 		var r roughness
 		for minute := range 600 {
-			r.add(bucket{Seconds: 60, Warm: load(minute)}, load(minute))
+			r.add(bucket{Seconds: 60, Warm: load(minute)}, load(minute), false)
 			assert.Zero(t, r.degree(), "%s, minute %d", name, minute)
 		}
 	}
 }
 
-func TestOnlyRoughLoadLingersAndForAboutAnHour(t *testing.T) {
+func TestOnlyRoughLoadLingersAndForTwentyMinutes(t *testing.T) {
 	assert.Equal(t, 4, newRoughSignal(schemas.KindCPU, 0.2).minutes(1, 2).Need, "calm")
 	assert.Zero(t, newRoughSignal(schemas.KindGroupAssignment, 3).minutes(2, 0).Need, "a queue")
 
@@ -63,7 +66,7 @@ func TestOnlyRoughLoadLingersAndForAboutAnHour(t *testing.T) {
 	dip := s.minutes(5, 2)
 	assert.True(t, dip.Noisy)
 	assert.Greater(t, dip.Need, 20)
-	assert.Equal(t, 4, s.minutes(65, 2).Need)
+	assert.Equal(t, 4, s.minutes(18, 2).Need)
 
 	s = newRoughSignal(schemas.KindCPU, 3)
 	s.file.AutoscalingPolicy.StabilizationPeriodSec = new(0)

@@ -20,6 +20,8 @@ const (
 	// error of its mean down to steadyError, since a peak of errors ratchets up.
 	noisyStretch = 5
 	steadyError  = 0.03
+	// slowStretch takes its place for a slow source, which may have only one report a minute.
+	slowStretch = 8
 	// saturationStep is the growth that saturated CPU asks for at least.
 	saturationStep = 1.5
 	// ceilingShare is the mean CPU from which the true demand is hidden.
@@ -67,19 +69,18 @@ func (s *signal) observe(spec *schemas.Signal, load *schemas.Load, file *schemas
 	}
 	latest := bucket{float64(load.Seconds), load.Total, load.WarmTotal()}
 	level := bucket{2, load.Level, load.WarmLevel}
-	held := s.Smoothed.Warm + s.Lingering
 	if load.Shift == "" {
 		level = latest
 	}
-	s.Roughness.add(latest, level.Warm)
+	s.Roughness.add(latest, level.Warm, load.Saturated)
 	span := s.span(load, smoothing(file).Seconds())
 	switch {
-	case load.Shift == schemas.Drop && s.Roughness.exceeds(s.Smoothed.Warm, level.Warm):
+	case load.Shift == schemas.Drop && s.beyondNoise(s.Smoothed.Warm-level.Warm, load):
 		s.forgetLoad()
 		latest = level
-	case load.Shift == schemas.Surge && s.Roughness.exceeds(level.Warm, s.Smoothed.Warm):
+	case load.Shift == schemas.Surge && s.beyondNoise(level.Warm-s.Smoothed.Warm, load):
 		s.Surge = level
-	case s.Surge.Seconds >= span:
+	case s.Surge.Seconds >= span, level.Warm <= s.Smoothed.Warm:
 		s.Surge = bucket{}
 	case s.Surge.Seconds > 0:
 		s.Surge = blend(s.Surge, latest)
@@ -93,28 +94,41 @@ func (s *signal) observe(spec *schemas.Signal, load *schemas.Load, file *schemas
 			break
 		}
 	}
-	// A per-group metric may take the group to zero, which nothing should put off.
-	if !spec.Kind.PerGroup() {
-		s.Lingering = s.Roughness.linger(held-s.Smoothed.Warm, latest.Seconds, file.AutoscalingPolicy.Stabilization())
+	s.Lingering = s.Roughness.linger(s.Smoothed.Warm, file.AutoscalingPolicy.Stabilization())
+	// A per-group metric may take the group to zero, which nothing should put
+	// off. A slow source's swings have been smoothed away instead.
+	if spec.Kind.PerGroup() || load.Slow {
+		s.Lingering = 0
 	}
 }
 
 // span is the seconds to smooth over: the usual ones, up to twice as many
-// for rough load, or more still if the noise of the readings calls for it.
+// for rough load, or more still if its readings are few or noisy.
 func (s *signal) span(load *schemas.Load, usual float64) float64 {
-	span := float64(usual * (1 + s.Roughness.degree()))
+	var noisy float64
 	if mean := max(s.Smoothed.Total, load.Total); mean > 0 {
-		spread := load.Noise / mean / steadyError
-		span = max(span, min(float64(spread*spread), float64(noisyStretch*usual)))
+		noisy = min(valuesToAverage(load.Noise/mean), noisyStretch*usual)
 	}
-	return span
+	rough := s.Roughness.degree()
+	if load.Slow && rough > 0 {
+		noisy = max(noisy, min(60*valuesToAverage(s.Roughness.Minutes.share()), slowStretch*usual))
+	}
+	return max(float64(usual*(1+rough)), noisy)
+}
+
+// valuesToAverage is how many values with some relative noise have a mean that is within steadyError.
+func valuesToAverage(noise float64) float64 { return noise * noise / (steadyError * steadyError) }
+
+// beyondNoise says whether a distance from the smoothed load is too far to be noise.
+func (s *signal) beyondNoise(distance float64, load *schemas.Load) bool {
+	return distance >= noiseDeviations*s.Roughness.noise(load.Slow)*s.Smoothed.Warm
 }
 
 // saturated says whether CPU is at its ceiling by more than noise: because it
 // has been there for as long as load is smoothed, or has risen far to get there.
 func (s *signal) saturated(load *schemas.Load, warm int) bool {
 	full := float64(warm)
-	return load.Saturated && (s.Smoothed.Warm >= ceilingShare*full || s.Roughness.exceeds(full, s.Smoothed.Warm))
+	return load.Saturated && (s.Smoothed.Warm >= ceilingShare*full || s.beyondNoise(full-s.Smoothed.Warm, load))
 }
 
 func blend(a, b bucket) bucket {
@@ -173,6 +187,9 @@ func (s *signal) ask(spec *schemas.Signal, load *schemas.Load, group sizes) ask 
 	}
 	if surge := sizeFor(s.Surge.Warm / spec.Target); surge > a.Need {
 		a.Guess, a.GuessRule, a.Value = surge, schemas.RuleSurge, s.Surge.Warm
+		if surge < group.current {
+			a.GuessRule = schemas.RuleSignal // it can only limit a scale-in, as any load does
+		}
 		if spec.Kind != schemas.KindGroupAssignment {
 			a.Value /= float64(max(1, group.warm))
 		}
