@@ -61,7 +61,7 @@ func TestSteadyNoiseFromASlowSourceCostsLittle(t *testing.T) {
 		for offset, file := range map[int]string{0: onCPU, 25: onBalancer} {
 			size, _ := play(t, file, 8*hour, func(s int) float64 { return 60 * noise(0.2, every, s+offset) })
 
-assert.Less(t, size, 115.0, "a report every %d s: %s", every, file)
+			assert.Less(t, size, 115.0, "a report every %d s: %s", every, file)
 		}
 	}
 }

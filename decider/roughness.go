@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/tideline/tideline/schemas"
 )
 
 const (
@@ -18,9 +20,9 @@ const (
 	calmShare  = 0.02
 	roughShare = 0.04
 	// Load has no noise once it has kept within straightShare of a straight
-	// line for longer than the slowest source takes to report.
-	straightShare   = 0.001
-	straightSeconds = 60
+	// line for longer than slowestReport, the most seconds that a source may take.
+	straightShare = 0.001
+	slowestReport = 60
 	// noiseDeviations is how far load may rise or fall and still be noise.
 	noiseDeviations = 4
 	// A dip is in doubt for lingerPeriods stabilization periods, and at most longestLinger.
@@ -82,22 +84,26 @@ type roughness struct {
 
 // add takes a window, and the load that it closed on. No load and saturated
 // CPU are flat however rough the demand is.
-func (r *roughness) add(window bucket, closing float64, saturated bool) {
+func (r *roughness) add(window bucket, closing float64, load *schemas.Load) {
 	r.Straight += window.Seconds
-	if saturated || r.Windows.bend(closing) >= straightShare*closing {
+	repeated := closing == r.Windows.Last && closing > 0
+	if load.Saturated || !repeated && r.Windows.bend(closing) >= straightShare*closing {
 		r.Straight = 0
 	}
 	if r.noiseless() {
 		r.Clean = 4
 	}
-	r.Windows.add(closing, false)
+	// A slow source's report may last for several windows, and counts once.
+	if !repeated || !load.Slow || r.noiseless() {
+		r.Windows.add(closing, false)
+	}
 	if r.Open = blend(r.Open, window); r.Open.Seconds >= wholeMinute {
 		r.Minutes.add(r.Open.Warm, r.Clean > 0)
 		r.Open, r.Clean, r.Highs = bucket{}, max(0, r.Clean-1), append(r.Highs, 0)
 	}
 }
 
-func (r *roughness) noiseless() bool { return r.Straight > straightSeconds }
+func (r *roughness) noiseless() bool { return r.Straight > slowestReport }
 
 // degree goes from 0 for calm load to 1 for rough load.
 func (r *roughness) degree() float64 {
@@ -105,16 +111,6 @@ func (r *roughness) degree() float64 {
 		return 0
 	}
 	return min(max((r.Minutes.share()-calmShare)/(roughShare-calmShare), 0), 1)
-}
-
-// noise is the deviation of the latest load, as a share of the level. A slow
-// source shows only a part of it between windows, several of which hold the
-// same report, and a part between minutes, which straddle two.
-func (r *roughness) noise(slow bool) float64 {
-	if slow {
-		return r.Windows.share() + r.Minutes.share()
-	}
-	return r.Windows.share()
 }
 
 // linger takes the smoothed load, and returns how much of its recent fall is

@@ -52,7 +52,7 @@ func TestRoughnessMeasuresNoiseAndNotTrendsOrSteps(t *testing.T) {
 	} {
 		var r roughness
 		for minute := range 600 {
-			r.add(bucket{Seconds: 60, Warm: load(minute)}, load(minute), false)
+			r.add(bucket{Seconds: 60, Warm: load(minute)}, load(minute), &schemas.Load{})
 			assert.Zero(t, r.degree(), "%s, minute %d", name, minute)
 		}
 	}

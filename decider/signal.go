@@ -22,6 +22,9 @@ const (
 	steadyError  = 0.03
 	// slowStretch takes its place for a slow source, which may have only one report a minute.
 	slowStretch = 8
+	// A window of surgeSeconds or more that lies unseenRise above the smoothed load is a surge.
+	surgeSeconds = 3
+	unseenRise   = 0.1
 	// saturationStep is the growth that saturated CPU asks for at least.
 	saturationStep = 1.5
 	// ceilingShare is the mean CPU from which the true demand is hidden.
@@ -52,6 +55,8 @@ type signal struct {
 	Surge bucket `json:"surge,omitzero"`
 	// Lingering is how far the warm load counts as above Smoothed, after a fall that may be noise.
 	Lingering float64 `json:"lingering,omitzero"`
+	// Saturated is the seconds for which CPU has been at its ceiling.
+	Saturated float64 `json:"saturated,omitzero"`
 	// Roughness and Forecast outlive gaps in the load.
 	Roughness roughness      `json:"roughness,omitzero"`
 	Forecast  forecast.Model `json:"forecast"`
@@ -72,13 +77,16 @@ func (s *signal) observe(spec *schemas.Signal, load *schemas.Load, file *schemas
 	if load.Shift == "" {
 		level = latest
 	}
-	s.Roughness.add(latest, level.Warm, load.Saturated)
+	if s.Saturated += latest.Seconds; !load.Saturated {
+		s.Saturated = 0
+	}
+	s.Roughness.add(latest, level.Warm, load)
 	span := s.span(load, smoothing(file).Seconds())
 	switch {
-	case load.Shift == schemas.Drop && s.beyondNoise(s.Smoothed.Warm-level.Warm, load):
+	case load.Shift == schemas.Drop && s.beyondNoise(s.Smoothed.Warm-level.Warm):
 		s.forgetLoad()
 		latest = level
-	case load.Shift == schemas.Surge && s.beyondNoise(level.Warm-s.Smoothed.Warm, load):
+	case (load.Shift == schemas.Surge || s.roseUnseen(load)) && s.beyondNoise(level.Warm-s.Smoothed.Warm):
 		s.Surge = level
 	case s.Surge.Seconds >= span, level.Warm <= s.Smoothed.Warm:
 		s.Surge = bucket{}
@@ -120,15 +128,23 @@ func (s *signal) span(load *schemas.Load, usual float64) float64 {
 func valuesToAverage(noise float64) float64 { return noise * noise / (steadyError * steadyError) }
 
 // beyondNoise says whether a distance from the smoothed load is too far to be noise.
-func (s *signal) beyondNoise(distance float64, load *schemas.Load) bool {
-	return distance >= noiseDeviations*s.Roughness.noise(load.Slow)*s.Smoothed.Warm
+func (s *signal) beyondNoise(distance float64) bool {
+	return distance >= noiseDeviations*s.Roughness.Windows.share()*s.Smoothed.Warm
+}
+
+// roseUnseen says that a whole window lies far above the smoothed load, though
+// the collector saw no surge: the rise was gradual, or came as it restarted.
+func (s *signal) roseUnseen(load *schemas.Load) bool {
+	rise := load.WarmTotal() - s.Smoothed.Warm
+	return !s.missing() && load.Shift == "" && s.Surge.Seconds == 0 && load.Seconds >= surgeSeconds &&
+		rise > max(unseenRise*s.Smoothed.Warm, noiseDeviations*load.Noise)
 }
 
 // saturated says whether CPU is at its ceiling by more than noise: because it
-// has been there for as long as load is smoothed, or has risen far to get there.
+// has been there for longer than any one report lasts, or has risen far to get there.
 func (s *signal) saturated(load *schemas.Load, warm int) bool {
 	full := float64(warm)
-	return load.Saturated && (s.Smoothed.Warm >= ceilingShare*full || s.beyondNoise(full-s.Smoothed.Warm, load))
+	return load.Saturated && (s.Saturated > slowestReport || s.Smoothed.Warm >= ceilingShare*full || s.beyondNoise(full-s.Smoothed.Warm))
 }
 
 func blend(a, b bucket) bucket {
