@@ -26,6 +26,8 @@ import (
 type browser struct {
 	t   *testing.T
 	ctx context.Context
+	// close is called at the end of the test, if not before.
+	close func()
 }
 
 // openBrowser fails the test on any console error that does not match expected, which may be "".
@@ -37,12 +39,13 @@ func openBrowser(t *testing.T, expected string) *browser {
 	ctx, endProcess := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	var reading sync.WaitGroup
-	t.Cleanup(func() {
+	b := &browser{t, ctx, sync.OnceFunc(func() {
 		closeTab()
 		endProcess()
 		giveUp()
 		reading.Wait()
-	})
+	})}
+	t.Cleanup(b.close)
 	console := chromedp.Console(ctx)
 	reading.Go(func() {
 		for message, err := range console {
@@ -54,7 +57,7 @@ func openBrowser(t *testing.T, expected string) *browser {
 			}
 		}
 	})
-	return &browser{t, ctx}
+	return b
 }
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -108,6 +111,7 @@ func TestTheDashboardFollowsTheDemo(t *testing.T) {
 	t.Parallel()
 	b := openBrowser(t, "")
 	process, _ := startDemo(t, "--duration", "2m") // the test ends it long before
+	defer b.close()                                // before the demo
 	process.Await("#signin=")
 	b.do(chromedp.Navigate(regexp.MustCompile(`http://\S+#signin=\w+`).FindString(process.Output())))
 
@@ -135,7 +139,8 @@ func TestTheDashboardFollowsTheDemo(t *testing.T) {
 	b.see(".past", `Decision at .*Target \d → \d.*CPU .*Next scale-in`)
 	b.do(chromedp.KeyEvent(kb.Escape))
 	b.see(".card:has(#explanation) h2", "Why this size")
-	b.do(chromedp.Click(chromedp.CSS("#sizes .u-over")))
+	point := evaluate[[2]float64](b, `(e => (e.scrollIntoView({block: 'center'}), e = e.getBoundingClientRect(), [e.right - 20, e.top + 20]))(document.querySelector('#sizes .u-over'))`)
+	b.do(chromedp.MouseClickXY(point[0], point[1]))
 	b.see(".past", `Why at .*Target \d`)
 
 	b.press(`a[href$="/whatif"]`)

@@ -40,7 +40,7 @@ scrape_configs:
   - job_name: web
     http_sd_configs:
       - url: http://%[1]s/api/v1/groups/web/targets
-        authorization: {credentials: "%[2]s:%[3]s"}
+        authorization: {type: Bearer, credentials: "%[2]s:%[3]s"}
     relabel_configs: [{source_labels: [__meta_tideline_instance], target_label: instance}]
 `, address, viewer.User, viewer.Password))
 	server := harness.Spawn(t, exec.Command(prometheus, "--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", "127.0.0.1:0"))

@@ -51,6 +51,9 @@ func Restore(ctx context.Context, config Config, path string) (*Restored, error)
 		if err := s.persist(ctx, func() error { return makeRoom(ctx, link) }); err != nil {
 			return err
 		}
+		if err := os.RemoveAll(s.dir.Path(chartsFolder)); err != nil { // they were of another log
+			return err
+		}
 		for name, content := range archive.Files {
 			if _, err := os.Stat(s.dir.Path(name)); err == nil {
 				continue

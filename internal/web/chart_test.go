@@ -62,6 +62,14 @@ func TestALongChartIsTheSameFromMemoryFilesAndLog(t *testing.T) {
 	require.NoError(t, os.RemoveAll(s.charts))
 	assert.Equal(t, want, s.chart(query), "from the log")
 	assert.FileExists(t, paths[0])
+
+	query = fmt.Sprintf("since=%d&until=%d", now.Add(-190*time.Minute).Unix(), now.Add(-110*time.Minute).Unix())
+	want = s.chart(query)
+	require.NoError(t, os.RemoveAll(s.charts))
+	s.restart()
+	s.web.SetChartPatience(0)
+	assert.True(t, fetch[timeline.Chart](s, groups+"/web/chart?"+query, "").Partial)
+	assert.Equal(t, want, s.chart(query), "from the log, a little at a time")
 }
 
 func TestAShortChartExtendsItselfAsTheLogWould(t *testing.T) {

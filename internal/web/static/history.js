@@ -63,7 +63,12 @@ export function historyPanels(name, address, signal) {
     drawDecisions();
   });
   const gestures = {
-    pick: (/** @type {number} */ at) => void explanation.select(at),
+    pick: (/** @type {number} */ at) => {
+      // Left of a young group's first decision there is nothing else to explain.
+      const first = chart?.decisions[0];
+      if (first && first.time === chart?.time[0] && at < first.time + 1) explanation.select(first.time, first);
+      else explanation.select(at);
+    },
     zoom: (/** @type {number} */ from, /** @type {number} */ to) => void choose({ since: String(from), until: String(Math.max(to, from + shortestZoomSec)) }),
   };
   const sizes = new Plot({ label: 'Size over time', height: 250, whole: true, ...gestures }, signal);
@@ -115,7 +120,7 @@ export function historyPanels(name, address, signal) {
   function draw() {
     if (!chart) return;
     // A young group fills the chart with the time that it has.
-    const start = span.until ? chart.from : Math.max(chart.from, Math.min(chart.time[0] ?? 0, chart.to - 60));
+    const start = span.until || !chart.time.length ? chart.from : Math.min(chart.time[0], chart.to - 60);
     /** @type {[number, number]} */
     const shown = [start, Math.max(chart.to, start + 1)];
     sizes.show(chart.time, sizeLines(chart, readings.some(reading => reading.predictive)), shown);

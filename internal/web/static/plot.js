@@ -145,7 +145,7 @@ export class Plot {
       scales: { x: { range: () => this.#span }, y: { range: () => this.#range() } },
       axes: [
         { ...axis, values: timeLabels, space: 76, size: 36, grid: { show: false } },
-        { ...axis, size: 46, space: 28, incrs: whole ? wholeSteps : undefined, values: (_, ticks) => ticks.map(format) },
+        { ...axis, size: 46, space: 22, incrs: whole ? wholeSteps : undefined, values: (_, ticks) => ticks.map(format) },
       ],
       series: [{}, ...this.#lines.map(line => ({
         show: !this.#hidden.has(line.label), stroke: paint(line.colour), width: line.width ?? 2, points: { show: false },

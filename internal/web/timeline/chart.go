@@ -82,7 +82,9 @@ func (c *canvas) draw(p *point) {
 }
 
 func (c *canvas) keepLatest() {
-	slices.SortFunc(c.decisions, func(a, b Decision) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	slices.SortFunc(c.decisions, func(a, b Decision) int {
+		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Sequence, b.Sequence))
+	})
 	c.decisions = slices.Delete(c.decisions, 0, max(0, len(c.decisions)-MaxDecisions))
 }
 

@@ -32,19 +32,18 @@ func (r *Recorder) Chart(ctx context.Context, name string, since, until time.Tim
 		from = max(from, first)
 	}
 	from = min(from, to)
-	var canvas *canvas
-	var err error
 	if to-from > detailedSpan {
-		canvas = newCanvas(from, to, minute)
-		err = r.drawMinutes(ctx, name, canvas, now)
-	} else {
-		canvas = newCanvas(from, to, 1)
-		err = r.drawWindows(ctx, name, canvas, now)
+		c := newCanvas(from, to, minute)
+		err := r.drawMinutes(ctx, name, c, now)
+		return c.chart(), err
 	}
-	if err != nil {
-		return nil, err
+	points, err := r.windows(ctx, name, from, to, now)
+	if len(points) > 0 {
+		from = min(max(from, points[0].At), to) // a young group gets finer steps
 	}
-	return canvas.chart(), nil
+	c := newCanvas(from, to, 1)
+	c.drawAll(points)
+	return c.chart(), err
 }
 
 // firstWindow is the time of a group's oldest window, or else otherwise.
@@ -76,11 +75,10 @@ func (w *recent) add(p point) {
 	}
 }
 
-func (r *Recorder) drawWindows(ctx context.Context, name string, c *canvas, now int64) error {
-	if c.from < now-detailedSpan-minute {
-		points, err := r.readWindows(ctx, name, c.from, c.to)
-		c.drawAll(points)
-		return err
+// windows are the looks between two times, and perhaps later ones.
+func (r *Recorder) windows(ctx context.Context, name string, from, to, now int64) ([]point, error) {
+	if from < now-detailedSpan-minute {
+		return r.readWindows(ctx, name, from, to)
 	}
 	r.mu.Lock()
 	watched, ok := r.watched.Get(name)
@@ -88,26 +86,25 @@ func (r *Recorder) drawWindows(ctx context.Context, name string, c *canvas, now 
 		watched = &recent{since: math.MaxInt64}
 		r.watched.Add(name, watched)
 	}
-	known := watched.since <= c.from
+	known := watched.since <= from
 	r.mu.Unlock()
 	var read []point
 	if !known {
 		var err error
-		if read, err = r.readWindows(ctx, name, c.from, math.MaxInt64); err != nil {
-			return err
+		if read, err = r.readWindows(ctx, name, from, math.MaxInt64); err != nil {
+			return nil, err
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !known && watched.since > c.from {
+	if !known && watched.since > from {
 		heard := watched.points
-		*watched = recent{since: c.from, points: read}
+		*watched = recent{since: from, points: read}
 		for _, p := range heard {
 			watched.add(p)
 		}
 	}
-	c.drawAll(watched.points)
-	return nil
+	return slices.DeleteFunc(slices.Clone(watched.points), func(p point) bool { return p.At < from }), nil
 }
 
 func (r *Recorder) readWindows(ctx context.Context, name string, from, to int64) (points []point, err error) {
@@ -180,7 +177,7 @@ func (r *Recorder) drawMinutes(ctx context.Context, name string, c *canvas, now 
 			}
 		}
 	}
-	deadline := time.Now().Add(r.patience)
+	deadline := time.Now().Add(r.Patience)
 	for i, g := range slices.Backward(gaps) {
 		reached, err := r.fill(ctx, name, g, deadline, c)
 		if c.partial = reached < g.to || i > 0 && time.Now().After(deadline); err != nil || c.partial {

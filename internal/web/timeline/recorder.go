@@ -18,7 +18,7 @@ import (
 
 const (
 	// watchedGroups is how many groups have their last hour in memory, window by window.
-	watchedGroups = 16
+	watchedGroups = 32
 	// logReaders bounds the folds of the log that charts run at once.
 	logReaders = 2
 	// trendSteps bounds a Trend, and trendBytes is the end of a file that holds one.
@@ -29,12 +29,13 @@ const (
 
 // Recorder follows a mirror, and answers for charts. It is safe for concurrent use.
 type Recorder struct {
-	mirror  *stage.Mirror
-	files   folder
-	logger  zerolog.Logger
-	readers chan struct{}
-	// patience is how long one chart waits for minutes that the files lack.
-	patience time.Duration
+	// Patience is how long one chart waits for minutes that the files lack. Default 2 s.
+	Patience time.Duration
+
+	mirror   *stage.Mirror
+	files    folder
+	logger   zerolog.Logger
+	readers  chan struct{}
 	unlisten func()
 
 	mu      sync.Mutex
@@ -69,7 +70,7 @@ func (t Trend) add(at int64, size int32) Trend {
 func NewRecorder(mirror *stage.Mirror, dir string, logger zerolog.Logger) *Recorder {
 	r := &Recorder{
 		mirror: mirror, files: folder(dir), logger: logger, readers: make(chan struct{}, logReaders),
-		patience: 2 * time.Second, tracks: map[string]*track{},
+		Patience: 2 * time.Second, tracks: map[string]*track{},
 	}
 	r.watched, _ = simplelru.NewLRU[string, *recent](watchedGroups, nil) // the size is valid
 	r.unlisten = mirror.Listen(r.hear)
