@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/net/netutil"
 
 	"github.com/tideline/tideline/internal/api"
 	"github.com/tideline/tideline/internal/stage"
@@ -28,6 +29,8 @@ const HTTPOff = "off"
 
 const (
 	httpListener = "http"
+	// maxHTTPConnections keeps browsers and scrapers from using up the files that agents and providers need.
+	maxHTTPConnections = 1000
 	// chartsFolder in the data folder is a cache, which the log can rebuild.
 	chartsFolder = "charts"
 )
@@ -86,7 +89,7 @@ func (s *Server) serveHTTP(ctx context.Context, writer web.Writer) error {
 		if secure != nil {
 			serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
 		}
-		if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := serve(netutil.LimitListener(listener, maxHTTPConnections)); !errors.Is(err, http.ErrServerClosed) {
 			s.fail(fmt.Errorf("serve HTTP: %w", err))
 		}
 	}()

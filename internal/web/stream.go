@@ -30,8 +30,7 @@ type eventStream struct {
 
 func openStream(w http.ResponseWriter) *eventStream {
 	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("X-Accel-Buffering", "no")                      // else nginx holds events back
-	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // it would end the request's context
+	w.Header().Set("X-Accel-Buffering", "no") // else nginx holds events back
 	return &eventStream{w: w}
 }
 

@@ -24,18 +24,20 @@ const figures = group => [
   figure('Limits', limits(group), ''),
 ];
 
+const blank = () => h('td', { class: 'blank muted' }, '–');
+
 /** @param {import('./types.js').Instance} instance @param {Reading[]} loads */
 function instanceRow(instance, loads) {
-  const note = [instance.note, instance.health && tones[instance.health] === 'bad' && instance.healthDetail].filter(Boolean).join(' · ');
+  const failing = tones[instance.health ?? ''] === 'bad';
   return h('tr', {},
     h('th', { scope: 'row' }, instance.name, h('small', {}, instance.address, instance.address && instance.port ? `:${instance.port}` : '')),
     h('td', {}, badge(words(instance.state), tones[instance.state]), instance.protected && badge('Protected'), instance.busy && badge('Busy'),
-      instance.since && h('span', { class: 'muted' }, ` ${duration(Date.now() / 1000 - seconds(instance.since))}`), note && h('small', { class: 'note' }, note)),
-    h('td', { 'data-label': 'Health' }, instance.health ? badge(words(instance.health), tones[instance.health]) : '–'),
-    h('td', { 'data-label': 'Zone' }, instance.zone ?? '–'),
+      instance.since && h('span', { class: 'muted' }, ` ${duration(Date.now() / 1000 - seconds(instance.since))}`), instance.note && h('small', { class: 'note' }, instance.note)),
+    instance.health ? h('td', {}, badge(words(instance.health), tones[instance.health]), failing && h('small', { class: 'note' }, instance.healthDetail)) : blank(),
+    instance.zone ? h('td', { 'data-label': 'Zone' }, instance.zone) : blank(),
     ...loads.map(load => {
       const value = instance.values?.[load.signal];
-      return h('td', { class: 'load', 'data-label': signalName(load.signal) }, ...(value === undefined ? ['–'] : [h('span', {}, signalValue(load.signal, value)), meter(value / load.target)]));
+      return value === undefined ? blank() : h('td', { 'data-label': signalName(load.signal) }, signalValue(load.signal, value), meter(value / load.target));
     }));
 }
 

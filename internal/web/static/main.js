@@ -22,7 +22,7 @@ function show(title, element) {
 /** @param {string} problem */
 const signInPage = problem => h('div', { id: 'sign-in', class: 'card gate' },
   empty('Sign in', 'Run ', h('code', {}, 'tideline dashboard'), ' and open the link that it prints.'),
-  problem && h('p', { class: 'notice bad' }, `Not signed in: ${problem}`));
+  problem && h('p', { class: 'notice bad' }, `Not signed in: ${problem.replace(/\.?$/, '.')}`));
 
 async function route() {
   visit.abort();

@@ -24,7 +24,7 @@ const (
 	// trendSteps bounds a Trend, and trendBytes is the end of a file that holds one.
 	trendSteps = 48
 	trendBytes = 12 << 10
-	trimPeriod = time.Hour
+	trimPeriod = 10 * time.Minute
 )
 
 // Recorder follows a mirror, and answers for charts. It is safe for concurrent use.
@@ -81,7 +81,7 @@ func NewRecorder(mirror *stage.Mirror, dir string, logger zerolog.Logger) *Recor
 func (r *Recorder) Run(ctx context.Context) {
 	defer r.unlisten()
 	r.recallTrends(ctx)
-	var trimmed time.Time
+	trimmed := time.Now()
 	for running := true; running; {
 		running = stage.Sleep(ctx, time.Minute)
 		err := r.flush()
