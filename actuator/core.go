@@ -159,6 +159,8 @@ type step struct {
 	lookEvery time.Duration
 	// blocked says why a scale-in is not going ahead.
 	blocked string
+	// cutOff keeps the answer of lostEveryAgent, which takes a pass over the group.
+	cutOff *bool
 }
 
 // Step plans what to do now, for a group that has a provider.

@@ -38,7 +38,7 @@ func (s *step) callProvider() {
 	for _, incarnation := range slices.Sorted(maps.Keys(s.jobs)) {
 		switch j := s.jobs[incarnation]; {
 		case logged[incarnation] || j.calling != "":
-		case j.stray == nil || j.result != nil:
+		case j.stray == nil || j.result != nil || s.state.Templates.ByID[j.stray.Template] == nil:
 			delete(s.jobs, incarnation)
 		case !s.state.Paused:
 			call := *j.stray
@@ -55,7 +55,7 @@ func (s *step) callFor(m *member) (call Call, needed bool) {
 	call.Template = s.template(m)
 	traits := s.traits(call.Template)
 	switch {
-	case m.State == schemas.Creating && !s.state.Paused && s.mayCreate(m):
+	case m.State == schemas.Creating && !s.state.Paused && s.mayCreate(m) && (!m.untried || !s.zoneClosed(m.Zone)):
 		call.Op, call.Timeout = OpCreate, traits.CreateTimeout
 	case m.State == schemas.Running && traits.Balancer:
 		call.Op, call.Timeout = OpAttach, attachTimeout

@@ -3,6 +3,7 @@ package actuator
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tideline/tideline/actuator/provider"
@@ -53,8 +54,7 @@ func (s *step) advanceCreating(m *member, result *Result) {
 		if !wrong || !s.failRollout(m, "was refused: "+errorText(result.Err)) {
 			s.refuse(m.Zone, result.Err)
 		}
-		m.Cause = schemas.CauseRefused
-		s.end(m, errorText(result.Err))
+		s.giveUp(m, errorText(result.Err))
 	case result != nil:
 		created := &result.Created
 		delete(s.refusals, m.Zone)
@@ -69,9 +69,26 @@ func (s *step) advanceCreating(m *member, result *Result) {
 		// It is waiting to be made from a template that has since been dropped.
 		m.Failures, m.Recreate = 0, true
 		s.move(m, schemas.Deleting, "its template changed")
-	case m.untried && s.zoneClosed(m.Zone) && s.mayCreate(m):
-		m.Cause = schemas.CauseRefused
-		s.end(m, "not tried, since the provider is refusing creates there")
+	case !m.untried || !s.zoneClosed(m.Zone) || !s.mayCreate(m):
+	case !m.healing():
+		s.giveUp(m, "not tried, since the provider is refusing creates there")
+	case slices.ContainsFunc(s.zones(m.Template), func(zone string) bool { return !s.zoneClosed(zone) }):
+		if zone, open := s.placer(m.Template).next(); open {
+			m.Zone, m.changed = zone, true
+		}
+	}
+}
+
+// healing says that the instance stands in for one that failed its check, and has yet to pass its own.
+// It keeps that cause whatever else befalls it, since the cause is what counts it against the limit on repairs.
+func (m *member) healing() bool { return m.Cause == schemas.CauseUnhealthy && !m.Ready }
+
+// giveUp ends an incarnation that the provider will not create.
+func (s *step) giveUp(m *member, why string) {
+	last, healing := m.Instance.Instance, m.healing()
+	m.Cause = schemas.CauseRefused
+	if s.end(m, why); healing {
+		s.recreate(m, &last)
 	}
 }
 
@@ -91,7 +108,7 @@ func (s *step) advanceRunning(m *member) {
 	case m.stopped:
 		s.repair(m, schemas.CauseStopped, cmp.Or(m.stopDetail, "stopped"))
 		return
-	case m.vanished && (!m.Reported || known && (!news.Reporting || news.AgeSec >= agentGone)):
+	case m.vanished && known && (!news.Reporting || news.AgeSec >= agentGone):
 		// An agent that still reports shows that the listing is what is wrong.
 		s.repair(m, schemas.CauseStopped, "vanished from the provider")
 		return
@@ -113,8 +130,12 @@ func (s *step) advanceStarting(m *member) {
 	case checked && m.Health == schemas.Healthy, !checked && (m.Reported || !s.state.NeedsAgents()):
 		m.Ready = true
 		s.move(m, schemas.Running, "")
-	case checked || s.state.Paused:
-		// The health agent asks for repairs, a few at a time.
+	case s.state.Paused:
+	case checked:
+		// The health agent asks for repairs, a few at a time, but only of those that it can check.
+		if timeout = max(timeout, s.state.Spec.AutoHealing.InitialDelay()); m.Address == "" && s.due(m.Started.Add(timeout)) {
+			s.repair(m, schemas.CauseNeverReady, fmt.Sprintf("it had no address to check within %s", timeout))
+		}
 	case s.due(m.Started.Add(timeout)) && s.hearing(timeout):
 		s.repair(m, schemas.CauseNeverReady, fmt.Sprintf("its agent did not report within %s", timeout))
 	}
@@ -128,8 +149,11 @@ func (s *step) repair(m *member, cause schemas.Cause, why string) {
 	} else {
 		m.Failures = 0
 	}
+	healing := m.healing()
 	m.Recreate = true
-	s.remove(m, cause, why)
+	if s.remove(m, cause, why); healing {
+		m.Cause = schemas.CauseUnhealthy
+	}
 }
 
 // remove starts a drain, or goes straight to the delete where nothing runs.
@@ -164,7 +188,8 @@ func (s *step) advanceDraining(m *member) {
 		s.restore(m, "an operator protected it")
 		return
 	}
-	if s.state.Paused {
+	// A larger size that has been asked for, and not yet decided on, may need it again.
+	if asked := s.state.Request; s.state.Paused || m.Cause == schemas.CauseResize && asked != nil && *asked > s.state.Target {
 		return
 	}
 	s.lookSoon(m.Since)
@@ -197,8 +222,14 @@ func (s *step) drained(m *member) bool {
 
 func (s *step) deleted(m *member) {
 	last := m.Instance.Instance
-	s.end(m, last.Note)
-	if !last.Recreate || s.state.Deleting {
+	if s.end(m, last.Note); last.Recreate {
+		s.recreate(m, &last)
+	}
+}
+
+// recreate puts a new incarnation in the place of one that has ended.
+func (s *step) recreate(m *member, last *schemas.Instance) {
+	if s.state.Deleting {
 		return
 	}
 	next := s.newRecord(last.Name, last.Cause, last.Zone)

@@ -72,14 +72,20 @@ func (s *step) hearing(period time.Duration) bool {
 	if !s.viewFresh() || time.Duration(s.view.live.ListeningSec)*time.Second < min(period, schemas.Freshness) {
 		return false
 	}
-	lost := false
+	if s.cutOff == nil {
+		s.cutOff = new(s.lostEveryAgent())
+	}
+	return !*s.cutOff
+}
+
+func (s *step) lostEveryAgent() (lost bool) {
 	for i := range s.members {
 		if m := &s.members[i]; m.Reported && m.InService() {
 			if news, _ := s.news(m); news.Reporting {
-				return true
+				return false
 			}
 			lost = true
 		}
 	}
-	return !lost
+	return lost
 }

@@ -141,7 +141,13 @@ func (p *opened) close() {
 	}
 }
 
-func (s *shell) traits(template string) provider.Traits { return s.providers[template].traits }
+// traits are the defaults for a template that was dropped while its listing was under way.
+func (s *shell) traits(template string) provider.Traits {
+	if p := s.providers[template]; p != nil {
+		return p.traits
+	}
+	return provider.Traits{}
+}
 
 func (s *shell) start(ctx context.Context, call Call) {
 	callCtx, cancel := context.WithCancel(ctx)

@@ -51,10 +51,11 @@ func (s *step) victims(n int, eligible func(*member) bool) (victims []*member) {
 			fullness[m.Zone]++
 		}
 		news, known := s.news(m)
-		if runs := m.State == schemas.Starting || m.State == schemas.Running; !eligible(m) || runs && !known && !m.stopped || s.protected(m) {
+		class := s.class(m, news)
+		// To wait for news of a broken one would have a working one go in its place.
+		if !eligible(m) || !known && m.State != schemas.Creating && class != classBroken || s.protected(m) {
 			continue
 		}
-		class := s.class(m, news)
 		if queues[class] == nil {
 			queues[class] = map[string][]candidate{}
 		}

@@ -21,9 +21,13 @@ func (s *State) Apply(r Record) error {
 		err = s.fold(r)
 	}
 	if err != nil {
-		s.SetAside = SetAside{Count: s.SetAside.Count + 1, Sequence: r.Sequence, At: s.Now, Why: err.Error()}
+		s.setAside(r, err)
 	}
 	return err
+}
+
+func (s *State) setAside(r Record, why error) {
+	s.SetAside = SetAside{Count: s.SetAside.Count + 1, Sequence: r.Sequence, At: s.Now, Why: why.Error()}
 }
 
 func (s *State) fold(r Record) error {
@@ -176,8 +180,13 @@ func (s *State) act(spec *schemas.Spec, r Record) error {
 		s.Adopted = append(slices.Clone(s.Adopted), spec.Installations...)
 		s.IgnoreForeign = len(spec.Installations) == 0
 	case schemas.ActionRestore:
-		// A scale-in that had not begun may have been called off since.
-		s.find(max(s.Target, s.Roster.Count((*Instance).Counts)))
+		// A scale-in or a repair that had not come to its delete may have been called off since.
+		s.find(max(s.Target, s.Roster.Count(func(i *Instance) bool {
+			return i.Counts() || i.State == schemas.Draining && i.Cause == schemas.CauseResize
+		})))
+		for _, instance := range s.Roster.Instances {
+			instance.Repair = false
+		}
 	case schemas.ActionSeed:
 		if spec.Seed == nil || spec.Seed.StepSec <= 0 {
 			return errors.New("a seed has no step")
@@ -219,7 +228,11 @@ func (s *State) applyFile(spec *schemas.Spec, r Record) error {
 	}
 	if s.Exists() && s.Request == nil && onlyScalesOut(file) && !onlyScalesOut(s.Spec) {
 		// This mode is a brake, so it also stops removals that have not begun.
-		s.Request = new(max(s.Target, s.Roster.Count((*Instance).Counts)))
+		size := s.Roster.Count((*Instance).Counts)
+		if r := s.Templates.Rollout; r != nil {
+			size -= r.MaxSurge
+		}
+		s.Request = new(max(s.Target, size))
 	}
 	s.Spec, s.Signals = file, signals
 	s.Templates.apply(spec.Template, file.Provider, &s.Roster, spec.At)

@@ -54,5 +54,6 @@ func (s *State) Status() (schemas.Status, []schemas.StatusDetail) {
 }
 
 func (i *Instance) working() bool {
-	return (i.State == schemas.Starting || i.State == schemas.Running) && !i.Health.Failing()
+	// One that stands in for a failed instance has to pass its check first.
+	return i.Serving() || i.State == schemas.Starting && i.Cause != schemas.CauseUnhealthy && !i.Health.Failing()
 }
