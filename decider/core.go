@@ -195,11 +195,38 @@ func (c *Core) Unmarshal(state *group.State, data []byte) error {
 	if err := json.Unmarshal(data, &c.memory); err != nil {
 		return err
 	}
-	if len(c.Signals) != len(state.Signals) || slices.Contains(c.Signals, nil) || c.Autoscaling != (state.Policy() != nil) ||
-		len(c.Outcome.Asks) != len(c.Signals) || c.Outcome.Leader >= len(c.Signals) {
+	if c.Born != state.Born || c.Autoscaling != (state.Policy() != nil) || len(c.Outcome.Asks) != len(c.Signals) ||
+		!slices.EqualFunc(c.Signals, state.Signals, func(s *signal, spec schemas.Signal) bool { return s != nil && s.fits(&spec, state.Window) }) {
 		return errors.New("its signals are not those of the policy")
+	}
+	if state.Exists() && !state.Deleting && !c.Outcome.fits(state) {
+		return errors.New("its last evaluation is not of this group")
 	}
 	c.scheduleNotices = noticeSchedules(state)
 	c.RulesVersion = RulesVersion
 	return nil
+}
+
+// fits says that the signal is the policy's, and has no load that the last window lacks.
+func (s *signal) fits(spec *schemas.Signal, window *schemas.Window) bool {
+	return s.Name == spec.Name && (s.missing() || window != nil && window.Load(s.Name) != nil)
+}
+
+// fits says that all that the outcome refers to is there to be put into words.
+func (o *outcome) fits(state *group.State) bool {
+	policy := state.Policy()
+	unfounded := func(n notice) bool {
+		return n.Type == schemas.SizePinned && state.Pin == nil || n.Type != schemas.SizePinned && policy == nil ||
+			n.Type == schemas.CustomMetricInvalid && (state.Window == nil || state.Window.Load(n.About) == nil)
+	}
+	switch {
+	case o.Rule == schemas.RulePinned && state.Pin == nil, slices.ContainsFunc(o.Notices, unfounded):
+		return false
+	case policy == nil:
+		return slices.Contains([]schemas.Rule{schemas.RuleNoAutoscaler, schemas.RuleManual, schemas.RulePinned, schemas.RuleAdopted}, o.Rule)
+	case o.RecommendedRule == schemas.RuleScaleInControl && policy.ScaleInControl == nil:
+		return false
+	}
+	return o.Leader >= 0 && o.Leader < len(o.Asks) ||
+		slices.Contains([]schemas.Rule{schemas.RuleSchedule, schemas.RuleSignalMissing, schemas.RuleUnhealthy}, o.WantedRule)
 }

@@ -1,10 +1,14 @@
 package group
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tideline/tideline/schemas"
 )
+
+// ErrPanic is returned by Replica.Apply for a record that shows a bug in the fold or its follower.
+var ErrPanic = errors.New("folding it panicked")
 
 // Follower is a pure core that keeps state of its own beside the fold, and is
 // checkpointed with it. The decider is one.
@@ -23,11 +27,18 @@ type Replica struct {
 }
 
 // Apply folds the next record, and ignores one that is already part of the
-// state. The error is that of State.Apply.
-func (r *Replica) Apply(record Record) error {
+// state. The error is that of State.Apply, or ErrPanic.
+func (r *Replica) Apply(record Record) (err error) {
 	if record.Sequence <= r.Position {
 		return nil
 	}
+	// One goroutine folds every group, and would meet the record again after each restart.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("%w: %v", ErrPanic, fault)
+			r.setAside(record, err)
+		}
+	}()
 	if err := r.State.Apply(record); err != nil {
 		return err
 	}
