@@ -22,6 +22,8 @@ const (
 	shortStartWait = 3 * time.Second
 	// saturation is the mean CPU from which the true demand is hidden.
 	saturation = 0.95
+	// longAtCeiling is a run of saturated readings that noise does not make.
+	longAtCeiling = 30
 	// tickSlack keeps a tick that comes a little early from missing its window.
 	tickSlack = 500 * time.Millisecond
 )
@@ -185,9 +187,10 @@ func (t *track) read(r *SignalReading, warm int) bool {
 	if t.warm = warm; warmMean >= ceiling {
 		t.atCeiling++
 	}
-	// The level must be there too, or noise under a high target would count.
+	// The level must be there too, or noise under a high target would count. It
+	// only creeps up on a ceiling that the readings cannot pass, so a long run will do.
 	was := t.saturated
-	t.saturated = t.atCeiling >= shiftReadings && t.mean >= ceiling*float64(warm)
+	t.saturated = t.atCeiling >= shiftReadings && t.mean >= ceiling*float64(warm) || t.atCeiling >= longAtCeiling
 	return urgent || t.saturated && !was
 }
 
