@@ -24,6 +24,11 @@ import (
 // MaxLength is the longest that a scenario may run, in virtual time.
 const MaxLength = 62 * 24 * time.Hour
 
+// MaxWork bounds the seconds of all instances and all expect steps together: about a hundred instances for a month.
+const MaxWork = 300_000_000
+
+const tooLarge = "the scenario is over the limit of 300 million instance-seconds; shorten it, or make the group smaller"
+
 // defaultStart is a Monday.
 var defaultStart = time.Date(2027, time.January, 4, 0, 0, 0, 0, time.UTC)
 
@@ -112,7 +117,7 @@ func Read(doc *yamlfile.Document) (*Scenario, error) {
 	checkNumber(doc, "size", float64(s.Size), schemas.MaxGroupSize)
 	checkNumber(doc, "bootTime", s.BootTime.Seconds(), MaxLength.Seconds())
 	checkNumber(doc, "bootCpu", s.BootCPU, 1)
-	file := &s.Group
+	file, length, expected := &s.Group, 0.0, 0.0
 	for i := range s.Steps {
 		step, path := &s.Steps[i], yamlfile.Index("steps", i)
 		s.readTimes(doc, path, i)
@@ -120,6 +125,10 @@ func Read(doc *yamlfile.Document) (*Scenario, error) {
 		if !step.Set.IsZero() {
 			file = step.patch(doc, path, file)
 		}
+		length, expected = max(length, step.until.Seconds()), expected+(step.until-step.at).Seconds()
+	}
+	if doc.Err() == nil && float64(s.Size)*length+expected > MaxWork {
+		doc.Report("steps", tooLarge)
 	}
 	if !slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Expect != nil }) {
 		doc.Report("steps", "no step has an expect, so the scenario could never fail")

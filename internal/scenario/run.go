@@ -30,14 +30,19 @@ func (s *Scenario) Run() ([]Failure, error) {
 	}
 	failures := []Failure{}
 	var expecting []*Step
-	for next := 0; next < len(s.Steps) || len(expecting) > 0; {
+	for next, work := 0, 0; next < len(s.Steps) || len(expecting) > 0; {
 		now := w.Elapsed()
 		for ; next < len(s.Steps) && s.Steps[next].at <= now; next++ {
 			if step := &s.Steps[next]; step.Expect != nil {
 				expecting = append(expecting, step)
+			} else if slices.ContainsFunc(expecting, func(e *Step) bool { return e.until <= now }) {
+				break // an expect above it ends now, and comes first
 			} else if err := step.play(w); err != nil {
 				return nil, fmt.Errorf("line %d: %w", step.line, err)
 			}
+		}
+		if work += 1 + len(w.Fleet.Machines) + len(expecting); work > MaxWork {
+			return nil, fmt.Errorf("at %s: %s", now, tooLarge)
 		}
 		if w.Tick(); w.Err != nil {
 			return nil, w.Err

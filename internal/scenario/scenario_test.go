@@ -90,3 +90,19 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAScenarioThatWouldRunForHoursIsRefused(t *testing.T) {
+	_, err := read(strings.Replace(head, "4", "10000", 1) + "  - {at: 1000h, expect: {targetSize: 1}}")
+	assert.ErrorContains(t, err, "instance-seconds")
+}
+
+func TestStepsAtOneTimeGoInTheOrderOfTheFile(t *testing.T) {
+	s, err := read(head + `
+  - {at: 0s, until: 1m, expect: {targetSize: 4}}
+  - {at: 1m, set: {autoscalingPolicy: {minNumReplicas: 9}}}
+  - {at: 1m, expect: {targetSize: 9}}`)
+	require.NoError(t, err)
+	failures, err := s.Run()
+	require.NoError(t, err)
+	assert.Empty(t, failures)
+}
