@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -24,6 +23,7 @@ var faultSeeds = flag.Int("seeds", 200, "how many seeds the fault simulation run
 const (
 	stormLength   = 8 * minute
 	stabilization = 60
+	largest       = 12
 	listingLag    = 20 * second
 	longestCall   = 25 * second
 )
@@ -38,26 +38,37 @@ type storm struct {
 	needs []int
 	// unlogged leaves the actuator's intents out of the log.
 	unlogged bool
+	// byCPU has CPU lead in place of a queue, and need is the size that the load calls for now.
+	byCPU bool
+	need  int
+	operations
 }
 
 func newStorm(t *testing.T, random *rand.Rand) *storm {
-	file := parse(t, fmt.Sprintf(`{zones: [a, b], drain: {timeoutSec: 30}, autoscalingPolicy: {minNumReplicas: 1, maxNumReplicas: 12,
-		coolDownPeriodSec: 15, stabilizationPeriodSec: %d, customMetricUtilizations: [{metric: jobs, singleInstanceAssignment: 1}], cpuUtilization: {}}}`, stabilization))
+	healing := pick(random, "", "autoHealing: {initialDelaySec: 30, healthCheck: {tcpHealthCheck: {}}},")
+	file := parse(t, fmt.Sprintf(`{%s zones: [a, b], drain: {timeoutSec: 30}, autoscalingPolicy: {minNumReplicas: 1, maxNumReplicas: %d,
+		coolDownPeriodSec: 15, stabilizationPeriodSec: %d, customMetricUtilizations: [{metric: jobs, singleInstanceAssignment: 1}], cpuUtilization: {}}}`,
+		healing, largest, stabilization))
 	w, err := world.New(world.Config{
 		Group: file, Size: 4, Start: monday, BootTime: 10 * second, Seed: random.Uint64(), KeepLog: true,
 		Traits: provider.Traits{ListInterval: 5 * second, ListingLag: listingLag, Balancer: random.IntN(2) == 0},
 	})
 	require.NoError(t, err)
-	s := &storm{World: w, random: random, revision: 1}
+	s := &storm{World: w, random: random, revision: 1, byCPU: random.IntN(2) == 0}
 	s.foreign = w.Fleet.Add(provider.Instance{Identity: provider.Identity{Name: "web-00001", Incarnation: "theirs", Installation: "elsewhere"}})
 	s.setLoad(4)
-	s.Deliver, s.Store, s.Call, s.List = s.deliver, s.store, s.call, s.list
+	s.Deliver, s.Store, s.Call, s.List, s.Check = s.deliver, s.store, s.call, s.list, s.check
 	return s
 }
 
 func (s *storm) chance(in int) bool { return s.random.IntN(in) == 0 }
 
-func (s *storm) setLoad(need int) { s.Load = world.Load{CPU: 0.1, GroupMetrics: jobs(float64(need))} }
+func (s *storm) setLoad(need int) {
+	s.need, s.Load = need, world.Load{CPU: 0.1, GroupMetrics: jobs(float64(need))}
+	if s.byCPU {
+		s.Load = world.Load{CPU: 0.6*float64(need) - 0.1, GroupMetrics: jobs(0)}
+	}
+}
 
 func (s *storm) deliver(string) []time.Duration {
 	switch s.random.IntN(20) {
@@ -73,6 +84,9 @@ func (s *storm) deliver(string) []time.Duration {
 
 func (s *storm) store(data schemas.Data) world.Fate {
 	event, acts := data.(*schemas.Instances)
+	if acts {
+		s.checkRemovals(event)
+	}
 	if s.unlogged && acts && slices.ContainsFunc(event.Changes, func(i schemas.Instance) bool { return i.State == schemas.Creating }) {
 		return world.Unlogged
 	}
@@ -83,6 +97,7 @@ func (s *storm) store(data schemas.Data) world.Fate {
 }
 
 func (s *storm) call(call actuator.Call) (fate world.CallFate) {
+	s.checkCall(call)
 	if call.Op != actuator.OpList && s.chance(3) {
 		fate.Delay = time.Duration(s.random.Int64N(int64(longestCall)))
 	}
@@ -112,7 +127,7 @@ func (s *storm) disturb() error {
 	case !s.Up() && s.chance(pick(s.random, 2, 2, 2, 60)):
 		s.Restart()
 	case s.Up() && s.chance(25):
-		s.Thaw()
+		s.thaw()
 	case s.chance(200):
 		s.Freeze()
 	case s.chance(100):
@@ -123,37 +138,36 @@ func (s *storm) disturb() error {
 		m := pick(s.random, s.Fleet.Machines...)
 		m.Stopped = m != s.foreign
 	case s.chance(200):
-		s.revision++
-		return s.Apply(s.State().Spec)
+		return s.apply(s.State().Spec)
 	}
-	return nil
+	return s.operate()
 }
 
 // second runs one second, and checks what must hold after each.
 func (s *storm) second() error {
 	before, target := slices.Clone(s.Fleet.Machines), s.State().Target
-	s.needs = append(s.needs, int(s.Load.GroupMetrics["jobs"]))
+	s.needs = append(s.needs, s.need)
 	s.Tick()
 	state := s.State()
 	// The load may have risen unseen in the last moments, but no size is right that it has exceeded for a whole period.
-	if least := slices.Min(s.needs[max(0, len(s.needs)-stabilization-int(schemas.Freshness.Seconds())):]); state.Target < min(target, least) {
+	if least := slices.Min(s.needs[max(0, len(s.needs)-stabilization-int(schemas.Freshness.Seconds())):]); state.Target < min(target, least) && !s.deleted {
 		return fmt.Errorf("a fault shrank the group from %d to %d, where the load needs %d", target, state.Target, least)
 	}
 	if s.Fleet.Find(s.foreign.Incarnation) == nil {
 		return errors.New("a foreign instance was deleted")
 	}
 	for _, m := range s.Fleet.Machines {
-		if logged := state.Roster.Find(m.Name); m != s.foreign && (logged == nil || logged.Incarnation != m.Incarnation) && !s.buried(m) {
+		if logged := state.Roster.Find(m.Name); m != s.foreign && !s.mayBeUnknown(m) && (logged == nil || logged.Incarnation != m.Incarnation) && !s.buried(m) {
 			return fmt.Errorf("%s runs and the log does not know it, so a crash now would create it twice", m.Name)
 		}
 	}
 	for _, m := range before {
 		logged := state.Roster.Find(m.Name)
-		if s.Fleet.Find(m.Incarnation) == nil && logged != nil && logged.Incarnation == m.Incarnation && logged.State != schemas.Deleting {
+		if s.Fleet.Find(m.Incarnation) == nil && logged != nil && logged.Incarnation == m.Incarnation && logged.State != schemas.Deleting && !s.mayBeUnknown(m) {
 			return fmt.Errorf("%s was deleted while the log has it %s", m.Name, logged.State)
 		}
 	}
-	return s.Err
+	return errors.Join(s.Err, s.broken, s.checkRepairs())
 }
 
 func (s *storm) buried(m *world.Machine) bool {
@@ -173,12 +187,15 @@ func (s *storm) run() error {
 	}
 	s.Faults = world.Faults{Unfenced: s.Unfenced}
 	s.Restart()
-	s.Thaw()
+	s.thaw()
+	if err := s.mend(); err != nil {
+		return err
+	}
 	for calm := 0; calm < 90; calm++ {
 		if err := s.second(); err != nil {
 			return fmt.Errorf("at %s: %w", s.Elapsed(), err)
 		}
-		if err := s.settled(); err != nil && s.Elapsed() > stormLength+40*minute {
+		if err := s.settled(); err != nil && s.Elapsed() > stormLength+80*minute {
 			return err
 		} else if err != nil {
 			calm = 0
@@ -191,7 +208,13 @@ func (s *storm) run() error {
 }
 
 func (s *storm) settled() error {
-	want, state := int(math.Round(s.Load.GroupMetrics["jobs"])), s.State()
+	want, state := s.need, s.State()
+	if s.deleted {
+		want = 0
+	}
+	if r := state.Templates.Rollout; state.Exists() == s.deleted || r != nil && r.Phase != schemas.PhaseFailed {
+		return fmt.Errorf("a deletion or a replacement does not end: %+v", r)
+	}
 	serving := s.Fleet.Count((*world.Machine).Serving)
 	if state.Target != want || len(state.Roster.Instances) != want || serving != want || len(s.Fleet.Machines) != want+1 {
 		return fmt.Errorf("the load needs %d, but the target is %d, the log has %d, %d serve and %d exist\n%s",
