@@ -75,8 +75,10 @@ func (l *rateLimit) observe(err error, kind provider.Kind, retryAfter time.Durat
 	}
 }
 
-func errorText(err error) string {
-	text := strings.Join(strings.Fields(err.Error()), " ")
+func errorText(err error) string { return providerText(err.Error()) }
+
+func providerText(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
 	if len(text) > maxErrorText {
 		text = text[:maxErrorText] + "..."
 	}

@@ -26,8 +26,7 @@ type Core struct {
 	// refusals are by zone.
 	refusals map[string]*refusal
 	limited  rateLimit
-	// inFlight counts the calls that add capacity and those that remove it, which do not wait for each other.
-	inFlight struct{ adding, removing int }
+	inFlight pools
 	view     view
 	foreign  []string
 	// doubt is the last time that a create may have succeeded unseen.
@@ -39,6 +38,9 @@ type Core struct {
 
 	members []member
 }
+
+// pools count the calls in flight, by kinds that do not wait for each other.
+type pools struct{ adding, detaching, deleting int }
 
 // A job is what the core knows of one incarnation beyond the log.
 type job struct {
@@ -134,10 +136,14 @@ func (c *Core) Done(result Result, now schemas.LogTime) {
 }
 
 func (c *Core) pool(op Op) *int {
-	if op == OpCreate || op == OpAttach {
+	switch op {
+	case OpDetach:
+		return &c.inFlight.detaching
+	case OpDelete:
+		return &c.inFlight.deleting
+	default:
 		return &c.inFlight.adding
 	}
-	return &c.inFlight.removing
 }
 
 // A member is an instance during one step: its record, as the step has changed it so far.

@@ -106,7 +106,7 @@ func (s *step) advanceRunning(m *member) {
 	switch {
 	case s.state.Paused:
 	case m.stopped:
-		s.repair(m, schemas.CauseStopped, cmp.Or(m.stopDetail, "stopped"))
+		s.repair(m, schemas.CauseStopped, cmp.Or(providerText(m.stopDetail), "stopped"))
 		return
 	case m.vanished && known && (!news.Reporting || news.AgeSec >= agentGone):
 		// An agent that still reports shows that the listing is what is wrong.

@@ -195,7 +195,7 @@ func (s *step) adopt(listed *provider.Instance, own map[string]*provider.Instanc
 
 // finishDeletion ends a deleted group once a listing that could not have missed a create shows nothing.
 func (s *step) finishDeletion() {
-	if !s.state.Deleting || len(s.members) > 0 || s.inFlight.adding+s.inFlight.removing > 0 {
+	if !s.state.Deleting || len(s.members) > 0 || s.inFlight != (pools{}) {
 		return
 	}
 	template := s.state.Templates.ForNew()

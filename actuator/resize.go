@@ -53,6 +53,13 @@ func (s *step) removeAll() {
 }
 
 func (s *step) shrink(surplus int) {
+	// A drain that had to queue for its call to the balancer could reach its deadline while it still gets requests.
+	if traits := s.traits(s.state.Templates.ForNew()); traits.Balancer {
+		leaving := s.count(func(m *member) bool { return m.State == schemas.Draining && m.Ready && !m.detached })
+		if surplus = min(surplus, traits.Parallel-leaving); surplus <= 0 {
+			return
+		}
+	}
 	victims := s.victims(surplus, counts)
 	for _, m := range victims {
 		if m.InService() {

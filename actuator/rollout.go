@@ -21,7 +21,7 @@ func (s *step) enter(phase schemas.RolloutPhase, note string) {
 	s.event.Rollout = &schemas.RolloutStep{Revision: s.state.Templates.Rollout.Revision, Phase: phase, Note: note}
 }
 
-// failRollout stops the replacement if the instance is of its template, and says whether it did.
+// failRollout stops the replacement if the instance is of its template, and says whether new instances now get another.
 func (s *step) failRollout(m *member, what string) bool {
 	if s.state.Templates.Rollout == nil || m.Template != s.state.Templates.Applied {
 		return false
@@ -29,7 +29,8 @@ func (s *step) failRollout(m *member, what string) bool {
 	if s.rollout() != nil {
 		s.enter(schemas.PhaseFailed, fmt.Sprintf("%s %s", m.Name, what))
 	}
-	return m.Template != s.state.Templates.Good
+	good := s.state.Templates.Good
+	return good != "" && good != m.Template
 }
 
 // renewed says that the instance has the new template, or is on its way to it.

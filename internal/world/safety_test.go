@@ -163,3 +163,34 @@ func TestTheBrakeDoesNotKeepAReplacementsSurge(t *testing.T) {
 	r.apply("autoscalingPolicy: {maxNumReplicas: 50, mode: ONLY_SCALE_OUT}\n" + checked + template)
 	r.during(minute, "the target stays", r.target(4))
 }
+
+func TestARefusedTemplateWithNoGoodOneBehindItIsBackedOff(t *testing.T) {
+	r := start(t, 2, image("v1"))
+	r.all(func(m *world.Machine) { m.Unhealthy = true })
+	r.operate(schemas.Spec{Action: schemas.ActionPause})
+	r.Run(minute)
+	r.apply(image("v2"))
+	r.replace(schemas.ActionReplace, 1, 0)
+	r.operate(schemas.Spec{Action: schemas.ActionResume})
+	refused := refusal(provider.Invalid, "no such image")
+	refused.Delay = second
+	r.onCreate(refused)
+	r.Run(10 * minute)
+	assert.Less(t, len(r.changes()), 60)
+}
+
+func TestInstancesThatWaitToLeaveTheBalancerAreNotDeletedInIt(t *testing.T) {
+	r := start(t, 12, manual, func(c *world.Config) { c.Traits = provider.Traits{Balancer: true, Parallel: 2} })
+	r.Run(minute)
+	r.Call = func(call actuator.Call) (fate world.CallFate) {
+		if call.Op == actuator.OpDetach {
+			fate.Delay = 5 * minute
+		}
+		if m := r.Fleet.Find(call.Instance.Incarnation); call.Op == actuator.OpDelete {
+			assert.False(t, m.Attached, m.Name)
+		}
+		return fate
+	}
+	r.resize(2)
+	r.within(30*minute, "ten go", r.machines(2))
+}
