@@ -28,9 +28,11 @@ func (s *storm) check(result *health.Result) {
 	}
 }
 
+// thaw leaves former leaders frozen once the group is deleted: nobody lists a group that has gone, to see a late create.
 func (s *storm) thaw() {
-	s.thawing = true
-	s.Thaw()
+	if s.thawing = !s.deleted; s.thawing {
+		s.Thaw()
+	}
 	s.thawing = false
 }
 
