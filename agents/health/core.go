@@ -138,22 +138,22 @@ func cutOff(state *group.State, results []Result, live *schemas.Live) string {
 	} else if live == nil {
 		return "the collector does not answer either, so the fault may be on this side"
 	}
-	ready := 0
+	// One instance that is really down must not cost the others their protection.
+	alive, down := 0, 0
 	for _, result := range results {
 		instance, news := state.Roster.Find(result.Name), live.Instances[result.Name]
-		if instance == nil || instance.State != schemas.Running && !result.Unreachable {
-			continue // no balancer has it yet
-		}
-		if !news.Reporting && (instance.Reported || live.Balancers == 0) || live.Balancers == 0 && !result.Unreachable ||
-			live.Balancers > 0 && instance.State == schemas.Running && !news.Up {
-			return ""
-		}
-		if live.Balancers == 0 || instance.State == schemas.Running {
-			ready++
+		switch {
+		case instance == nil:
+		case instance.State != schemas.Running && (live.Balancers > 0 || !result.Unreachable || !news.Reporting):
+			// It may be booting, and no balancer has it yet.
+		case live.Balancers > 0 && news.Up && (news.Reporting || !instance.Reported), live.Balancers == 0 && news.Reporting && result.Unreachable:
+			alive++
+		default:
+			down++
 		}
 	}
 	switch {
-	case ready == 0:
+	case alive == 0 || alive < down:
 		return ""
 	case live.Balancers > 0:
 		return "the agents report and the load balancer sees the instances up, so the checker is probably cut off"

@@ -125,3 +125,14 @@ func TestManyFailingChecksBlockScaleIn(t *testing.T) {
 	r.during(30*minute, "the size holds", r.target(8))
 	assert.Equal(t, schemas.RuleUnhealthy, r.Explain().Rule)
 }
+
+func TestABootingOrSilentInstanceDoesNotHideThatTheCheckerIsCutOff(t *testing.T) {
+	r := start(t, 4, manual+checked)
+	r.Fleet.Machines[0].Silent = true
+	r.Run(2 * minute)
+	r.Check = func(result *health.Result) { result.State, result.Unreachable = schemas.HealthTimeout, true }
+	r.Fleet.OnCreate = func(m *world.Machine) { m.Silent = true }
+	r.resize(12)
+	r.during(10*minute, "none is recreated", func() bool { return r.Fleet.Recreated == 0 })
+	assert.NotEmpty(t, r.status(schemas.CheckerCutOff))
+}
