@@ -100,6 +100,9 @@ func (s *step) advanceRunning(m *member) {
 	if m.Health.Failing() {
 		s.failRollout(m, "fails its health check")
 	}
+	if s.rollout() != nil && m.State == schemas.Running && s.unused(m, s.lastNews(m)) && s.due(m.Since.Add(s.state.Spec.StartupTimeout())) {
+		s.failRollout(m, "gets no traffic from the load balancer")
+	}
 	if m.vanished {
 		s.look(time.Second)
 	}

@@ -59,8 +59,10 @@ func (s *step) roll() {
 		return
 	}
 	renewed, outdated := s.count(s.renewed), s.count(s.outdated)
-	proving := min(group.Proving, max(s.state.Spec.Initialization(), 3*time.Second))
-	proven := s.count(func(m *member) bool { return s.renewed(m) && m.Serving() && s.due(m.Since.Add(proving)) })
+	if s.usesHAProxy() {
+		s.look(2 * time.Second)
+	}
+	proven := s.count(s.proven)
 	wanted := target
 	switch {
 	case outdated == 0 && proven == renewed:
@@ -80,12 +82,18 @@ func (s *step) roll() {
 	if r.Phase == schemas.PhaseCanary && (renewed > 0 || r.MaxSurge > 0) {
 		return
 	}
-	s.retire(r, wanted-renewed, proving)
+	s.retire(r, wanted-renewed)
+}
+
+// proven says that an instance of the new template has served long enough to take an old one's place.
+func (s *step) proven(m *member) bool {
+	proving := min(group.Proving, max(s.state.Spec.Initialization(), 3*time.Second))
+	return s.renewed(m) && m.Serving() && s.due(m.Since.Add(proving)) && !s.unused(m, s.lastNews(m))
 }
 
 // retire removes outdated instances while enough others serve. Up to short of them come back on the new template.
-func (s *step) retire(r *group.Rollout, short int, proving time.Duration) {
-	available := s.count(func(m *member) bool { return m.Serving() && (!s.renewed(m) || s.due(m.Since.Add(proving))) })
+func (s *step) retire(r *group.Rollout, short int) {
+	available := s.count(func(m *member) bool { return m.Serving() && (!s.renewed(m) || s.proven(m)) })
 	spare, surplus := available-(s.state.Target-r.MaxUnavailable), s.count(counts)-s.state.Target
 	old := func(m *member) bool { return m.InService() && s.outdated(m) && (spare > 0 || !m.Serving()) }
 	if s.count(old) == 0 {

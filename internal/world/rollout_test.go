@@ -1,6 +1,7 @@
 package world_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -115,4 +116,20 @@ func TestAFixForATemplateThatNeverWorkedIsUsedAtOnce(t *testing.T) {
 	r.Run(30 * minute)
 	r.apply(image("v2"))
 	r.within(minute, "both serve", func() bool { return r.serving() == 2 })
+}
+
+func TestACanaryThatTheBalancerNeverTakesStopsTheReplacement(t *testing.T) {
+	r := start(t, 4, image("v1"), func(c *world.Config) { c.Traits.Balancer = true })
+	r.Run(minute)
+	r.apply(image("v2"))
+	r.Call = func(call actuator.Call) (fate world.CallFate) {
+		if call.Op == actuator.OpAttach && call.Template == r.State().Templates.Applied {
+			fate.Err = errors.New("wrong subnet")
+		}
+		return fate
+	}
+	r.replace(schemas.ActionReplace, 1, 0)
+	r.during(20*minute, "the four that get traffic stay", func() bool { return r.Fleet.Count(original) == 4 })
+	assert.Contains(t, r.status(schemas.RolloutFailed), "no traffic")
+	assert.Len(t, r.Fleet.Machines, 4)
 }
