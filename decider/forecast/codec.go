@@ -9,7 +9,7 @@ import (
 )
 
 // layout is the first byte of an encoded model. It changes with the fields of state or prediction.
-const layout = 1
+const layout = 2
 
 // MarshalText encodes the model exactly, as base64.
 func (m *Model) MarshalText() ([]byte, error) {

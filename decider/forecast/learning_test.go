@@ -1,6 +1,7 @@
 package forecast_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -166,4 +167,16 @@ func TestStandsBackWhenItsPatternStopsHolding(t *testing.T) {
 	assert.Positive(t, slices.Max(r.advice[6*day:7*day]))
 	assert.Less(t, r.extraCost(6*day, 12*day), 0.2)
 	assert.Less(t, r.extraCost(12*day, 16*day), 0.01)
+}
+
+func TestStandsBackWhereALowerTargetIsTheBetterBuy(t *testing.T) {
+	// A slow random walk, wide enough that the margin outgrows the target's headroom.
+	random, walk := rand.New(rand.NewPCG(4, 4)), make([]float64, 8*day)
+	for m := 1; m < len(walk); m++ {
+		walk[m] = 0.995*walk[m-1] + 0.12*random.NormFloat64()
+	}
+	r := play(func(m int) float64 { return math.Exp(walk[m]) }, len(walk))
+
+	assert.Greater(t, r.extraCost(hour, day), 0.1)
+	assert.Less(t, r.extraCost(3*day, 8*day), 0.03)
 }

@@ -10,7 +10,7 @@ const (
 	// errorMemory is in minutes.
 	errorMemory = 3 * day
 	// recentShare is the weight of the last hour's errors beside the long memories.
-	recentShare = 0.15
+	recentShare = 0.05
 	// bandPrior is how many minutes it takes for a band's own errors to count as much as everyone's.
 	bandPrior = 30
 	// noiseContrast is the contrast at which a cycle of errors is half believed.

@@ -72,7 +72,7 @@ func TestSameBitsEverywhere(t *testing.T) {
 	m := new(forecast.Model)
 	ragged(7, 40_000, m.Observe)
 
-	assert.Equal(t, "633b14f4b6f6ba53", fmt.Sprintf("%.8x", sha256.Sum256(encode(t, m))))
+	assert.Equal(t, "f1559f87d3915429", fmt.Sprintf("%.8x", sha256.Sum256(encode(t, m))))
 }
 
 func TestStateIsSmall(t *testing.T) {

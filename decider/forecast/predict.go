@@ -105,12 +105,13 @@ func (m *Model) predict(minute int64, load, latest, utilization float64) {
 		planned = max(planned, expected/utilization)
 	}
 	full := max(planned, worst)
+	afforded := planned + mul(s.Score.afforded(), full-planned)
 	advised := planned + mul(s.Score.trust(), full-planned)
 	s.Advice = mul(advised, utilization)
 	if s.History < LeastHistory || s.Advice <= mul(load, 1+negligible) {
 		advised, s.Advice = reactive, 0
 	}
-	p.Plans = [planCount]short{shorten(reactive), shorten(planned), shorten(full), shorten(advised)}
+	p.Plans = [planCount]short{shorten(reactive), shorten(planned), shorten(full), shorten(afforded), shorten(advised)}
 	m.recent[slot(minute, 1, len(m.recent))] = p
 }
 

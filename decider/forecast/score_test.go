@@ -21,3 +21,18 @@ func TestTrust(t *testing.T) {
 		assert.InDelta(t, c.want, s.trust(), 1e-12, name)
 	}
 }
+
+func TestTheMarginMustBeatALowerTarget(t *testing.T) {
+	without, with := ledger{Capacity: 1000, Unserved: 50}, ledger{Capacity: 1500, Unserved: 4}
+	plans := [planCount]ledger{planReactive: without, planExpected: without, planFull: with, planAfforded: with}
+	for name, c := range map[string]struct {
+		score score
+		want  float64
+	}{
+		"wins clearly":        {score{Minutes: evidence, Plans: plans, LowerTarget: 10}, 1},
+		"wins, but not by 2¼": {score{Minutes: evidence, Plans: plans, LowerTarget: 8}, 0},
+		"too early to say":    {score{Minutes: day, Plans: plans}, 1},
+	} {
+		assert.InDelta(t, c.want, c.score.trust(), 1e-12, name)
+	}
+}
