@@ -176,12 +176,14 @@ func TestAnEmbeddedServerMovesToAClusterWithItsFleet(t *testing.T) {
 	s.must(s.folder("copy1"), "", "restore", "move.zip", "--nats", s.URL)
 	_, err := s.folder("again").Run(t.Context(), "", "restore", "move.zip", "--nats", s.URL)
 	assert.ErrorContains(t, err, "there is a log already")
-	for _, name := range []string{"copy1", "copy2"} {
-		_, err := s.StartCopy(name, "")
-		require.NoError(t, err)
-	}
+	_, err = s.StartCopy("copy2", "api,auth,collector")
+	require.NoError(t, err)
 	require.NoError(t, watch.Start())
 	after := s.folder("copy2")
+	s.status(after, schemas.RoleVacant, true)
+	_, err = s.StartCopy("copy1", "")
+	require.NoError(t, err)
+	s.status(after, schemas.RoleVacant, false)
 	s.settled(after, 2)
 	s.reporting(after, 2)
 	s.grow(after, 3)

@@ -59,13 +59,14 @@ const (
 	CheckerCutOff       StatusType = "HEALTH_CHECKER_CUT_OFF"
 	EventsSetAside      StatusType = "BAD_EVENTS_SET_ASIDE"
 	LogUnavailable      StatusType = "LOG_NOT_WRITABLE"
+	RoleVacant          StatusType = "ROLE_NOT_RUNNING"
 )
 
 // IsError says whether the type puts its group in StatusError.
 func (t StatusType) IsError() bool {
 	switch t {
 	case CustomMetricInvalid, NotEnoughQuota, ZoneStockout, RegionStockout, TargetDoesNotExist,
-		ProviderFailing, ForeignInstances, RolloutFailed, LogUnavailable:
+		ProviderFailing, ForeignInstances, RolloutFailed, LogUnavailable, RoleVacant:
 		return true
 	default:
 		return false

@@ -111,7 +111,7 @@ func (s *Server) store(ctx context.Context, event schemas.Event, fence bus.Fence
 		}
 	})()
 	for doubt := false; ; doubt = true {
-		sequence, err := s.Mirror.Log().Append(ctx, event, fence)
+		sequence, err := s.Mirror.Append(ctx, event, fence)
 		fenced := errors.Is(err, bus.ErrFenced)
 		switch {
 		case err == nil:

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tideline/tideline/internal/auth"
+	"github.com/tideline/tideline/internal/group"
 	"github.com/tideline/tideline/internal/stage"
 	"github.com/tideline/tideline/schemas"
 )
@@ -41,6 +42,8 @@ type Server struct {
 	Check func(ctx context.Context, file *schemas.Group) error
 	// WriteError, if set, is why the log cannot be written now, or nil.
 	WriteError func() error
+	// Vacant, if set, names the roles that a group needs and no process runs.
+	Vacant func(*group.State) []string
 
 	handlers map[string]Handler
 

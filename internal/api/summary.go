@@ -73,10 +73,13 @@ func Summarize(state *group.State, now schemas.LogTime) Summary {
 
 // NoteWriteError adds the status of a log that cannot be written, unless err is nil.
 func (s *Summary) NoteWriteError(err error) {
-	if err == nil {
-		return
+	if err != nil {
+		s.noteError(writeErrorDetail(err))
 	}
-	s.StatusDetails = append(s.StatusDetails, writeErrorDetail(err))
+}
+
+func (s *Summary) noteError(detail schemas.StatusDetail) {
+	s.StatusDetails = append(s.StatusDetails, detail)
 	if s.Status != schemas.StatusDeleting {
 		s.Status = schemas.StatusError
 	}

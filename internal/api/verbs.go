@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tideline/tideline/decider"
@@ -60,11 +61,23 @@ func (s *Server) catchUp(ctx context.Context) error {
 	return unwritten
 }
 
+// noteTrouble adds the statuses that are of the control plane, and so not in the log.
+func (s *Server) noteTrouble(summary *Summary, writeError error) {
+	if summary.NoteWriteError(writeError); s.Vacant == nil {
+		return
+	}
+	readIfExists(s.Mirror.Group(summary.Name), func(r *group.Replica, _ schemas.LogTime) {
+		if roles := s.Vacant(r.State); len(roles) > 0 {
+			summary.noteError(schemas.StatusDetail{Type: schemas.RoleVacant, Message: "No copy of tideline serve runs: " + strings.Join(roles, ", ") + "."})
+		}
+	})
+}
+
 func (s *Server) list(ctx context.Context, _ string, _ struct{}) ([]Summary, error) {
 	trouble := s.catchUp(ctx)
 	groups := List(s.Mirror)
 	for i := range groups {
-		groups[i].NoteWriteError(trouble)
+		s.noteTrouble(&groups[i], trouble)
 	}
 	return groups, nil
 }
@@ -79,7 +92,7 @@ func (s *Server) get(ctx context.Context, _ string, request GroupRequest) (detai
 	if err != nil {
 		return nil, err
 	}
-	detail.NoteWriteError(trouble)
+	s.noteTrouble(&detail.Summary, trouble)
 	return detail, nil
 }
 

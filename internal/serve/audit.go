@@ -50,8 +50,12 @@ func (s *Server) audit(ctx context.Context, system auth.Cluster) (int, error) {
 	return min(size, replicas), nil
 }
 
-// exposures are what lets others in, or lets them listen.
+// exposures are what lets others in or lets them listen, and what cannot work at all.
 func exposures(node *server.Varz) (faults []string) {
+	var major, minor int
+	if _, err := fmt.Sscanf(node.Version, "%d.%d", &major, &minor); err == nil && major == 2 && minor < 12 {
+		faults = append(faults, fmt.Sprintf("%s runs nats-server %s, and atomic batches need 2.12", node.Name, node.Version))
+	}
 	if !node.TLSRequired && !dial.Loopback(node.Host) {
 		faults = append(faults, node.Name+" takes clients beyond loopback without TLS")
 	}

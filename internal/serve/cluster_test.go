@@ -18,6 +18,7 @@ func TestListenersBeyondLoopbackNeedTLS(t *testing.T) {
 		return &server.Varz{Name: "n", Host: host, TLSRequired: tls, Cluster: server.ClusterOptsVarz{Host: host, Port: 6222, TLSVerify: tls}}
 	}
 	assert.Equal(t, []string{"n takes clients beyond loopback without TLS", "n takes routes beyond loopback without TLS"}, exposures(node("0.0.0.0", false)))
+	assert.Len(t, exposures(&server.Varz{Version: "2.11.4", TLSRequired: true}), 1)
 	assert.Empty(t, exposures(node("0.0.0.0", true)))
 	assert.Empty(t, exposures(node("127.0.0.1", false)))
 }

@@ -39,14 +39,18 @@ func (s *Server) runs(role string) bool {
 }
 
 func (s *Server) roles() []stage.Role {
-	return slices.DeleteFunc([]stage.Role{
+	return slices.DeleteFunc(s.allRoles(), func(role stage.Role) bool { return !s.runs(string(role.Name())) })
+}
+
+func (s *Server) allRoles() []stage.Role {
+	return []stage.Role{
 		collector.Role{},
 		decider.Role{},
 		actuator.Role{Installation: s.dir.ID, Dir: s.dir.Path(groupsFolder), Open: s.open, Enroll: s.Enroll},
 		health.Role{},
 		schedule.Role{},
 		query.New(s.dir.Path()),
-	}, func(role stage.Role) bool { return !s.runs(string(role.Name())) })
+	}
 }
 
 func (s *Server) open(options provider.Options) (provider.Provider, error) {

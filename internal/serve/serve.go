@@ -21,6 +21,7 @@ import (
 	"github.com/tideline/tideline/internal/auth"
 	"github.com/tideline/tideline/internal/bus"
 	"github.com/tideline/tideline/internal/datadir"
+	"github.com/tideline/tideline/internal/group"
 	"github.com/tideline/tideline/internal/pki"
 	"github.com/tideline/tideline/internal/stage"
 	"github.com/tideline/tideline/internal/web"
@@ -77,6 +78,8 @@ type Server struct {
 	routes routes
 	// diskFull says that the embedded bus has run out of space.
 	diskFull atomic.Bool
+	// vacant, on a cluster, names the roles that a group needs and no copy runs.
+	vacant func(*group.State) []string
 
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
@@ -236,7 +239,7 @@ func (s *Server) work(ctx context.Context, link link) error {
 	if err := s.serveHTTP(ctx, logWriter{runner, writeError}); err != nil || !s.runs(RoleAPI) {
 		return err
 	}
-	s.API = &api.Server{Mirror: s.Mirror, Logger: s.config.Logger, Allow: s.allow, Admit: s.admit, Check: s.checkProvider, WriteError: writeError}
+	s.API = &api.Server{Mirror: s.Mirror, Logger: s.config.Logger, Allow: s.allow, Admit: s.admit, Check: s.checkProvider, WriteError: writeError, Vacant: s.vacant}
 	s.API.Handle(api.VerbDashboard, s.dashboardLink)
 	wait, err := s.API.Start(ctx)
 	if err == nil {

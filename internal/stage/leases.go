@@ -74,6 +74,13 @@ func (l *Leases) Owns(role schemas.Role, group string) bool {
 	return l.roster.current(time.Now()) && l.roster.owner(role, group) == l.key
 }
 
+// Vacant says whether no process is known to run a role.
+func (l *Leases) Vacant(role schemas.Role) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.roster.current(time.Now()) && l.roster.owner(role, "") == ""
+}
+
 // Changed gets a token when the groups should be shared out again.
 func (l *Leases) Changed() <-chan struct{} { return l.changed }
 

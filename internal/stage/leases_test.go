@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -77,4 +78,20 @@ func TestTheLogStaysBoundedWithNoDecider(t *testing.T) {
 	assert.EqualValues(t, 201, kept(time.Now()), "recovery needs all of it")
 	assert.Less(t, kept(time.Now().Add(time.Hour)), uint64(30))
 	assert.Equal(t, snapshot(t, p, "web"), snapshot(t, stagetest.Start(t, conn, decider.NewFollower), "web"))
+}
+
+func TestAMirrorOfALogThatWasReplacedStops(t *testing.T) {
+	conn := connect(t)
+	old := stagetest.Start(t, conn, stagetest.NoFollower)
+	old.Apply(file("web", 1))
+	old.Apply(file("web", 2))
+	old.Stop()
+	js, err := jetstream.New(conn)
+	require.NoError(t, err)
+	require.NoError(t, js.DeleteStream(t.Context(), schemas.Stream))
+	_, err = bus.Create(t.Context(), conn, bus.Options{})
+	require.NoError(t, err)
+	_, err = old.Mirror.Append(t.Context(), schemas.Event{ID: "1", Group: "web", Data: &schemas.Claim{Role: schemas.RoleDecider}}, bus.Fence{})
+	assert.ErrorIs(t, err, stage.ErrReplaced)
+	assert.ErrorIs(t, old.Run(t.Context()), stage.ErrReplaced)
 }

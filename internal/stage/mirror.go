@@ -5,6 +5,7 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,6 +34,9 @@ type Mirror struct {
 	mu        sync.RWMutex
 	groups    map[string]*Group
 	listeners map[*Listener]struct{}
+
+	// replaced gets a token when the log turns out not to be the one that was read.
+	replaced chan struct{}
 
 	position atomic.Uint64
 	waitMu   sync.Mutex
@@ -106,9 +110,40 @@ func (m *Mirror) Sync(ctx context.Context) error {
 	return m.WaitFor(ctx, state.LastSeq)
 }
 
+// ErrReplaced says that the log is shorter than what this process has read of it.
+var ErrReplaced = errors.New("the log was replaced, as by a restore, while this process ran; start it again")
+
+// Append is that of the log. It stops the mirror rather than let a writer act on the fold of another log.
+func (m *Mirror) Append(ctx context.Context, event schemas.Event, fence bus.Fence) (uint64, error) {
+	read := m.Position()
+	sequence, err := m.log.Append(ctx, event, fence)
+	if err == nil && sequence <= read {
+		signal(m.replaced)
+		return 0, ErrReplaced
+	}
+	return sequence, err
+}
+
 // Run follows the log until ctx ends. It fails only if the mirror cannot be
 // kept right, and then the process must start again.
 func (m *Mirror) Run(ctx context.Context) error {
+	following, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		select {
+		case <-m.replaced:
+			stop(ErrReplaced)
+		case <-following.Done():
+		}
+	}()
+	err := m.follow(following)
+	if errors.Is(context.Cause(following), ErrReplaced) {
+		return ErrReplaced
+	}
+	return err
+}
+
+func (m *Mirror) follow(ctx context.Context) error {
 	changed := map[*Group]struct{}{}
 	for {
 		var fatal error

@@ -20,7 +20,7 @@ const CheckpointPeriod = 15 * time.Minute
 // Call Run to keep the mirror current.
 func Load(ctx context.Context, log *bus.Log, follower func() group.Follower, logger zerolog.Logger) (*Mirror, error) {
 	m := &Mirror{
-		log: log, follower: follower, logger: logger,
+		log: log, follower: follower, logger: logger, replaced: make(chan struct{}, 1),
 		groups: map[string]*Group{}, listeners: map[*Listener]struct{}{}, waiters: map[chan struct{}]uint64{},
 	}
 	state, err := log.State(ctx)

@@ -247,7 +247,7 @@ func (r *Runner) onClaim(key tenureKey, claimed func(sequence uint64)) func() {
 
 // store appends an event and waits until the mirror has it.
 func (r *Runner) store(ctx context.Context, event schemas.Event, fence bus.Fence) (uint64, error) {
-	sequence, err := r.Mirror.log.Append(ctx, event, fence)
+	sequence, err := r.Mirror.Append(ctx, event, fence)
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, bus.ErrFenced) {
 			r.writeErr.Store(&err)

@@ -65,7 +65,7 @@ func (m *Mirror) checkpoint(ctx context.Context, g *Group) error {
 		return err
 	}
 	event := schemas.Event{ID: rand.Text(), Group: g.Name, Time: time.Now().UTC(), Data: data}
-	sequence, err := m.log.Append(ctx, event, bus.Fence{Subject: subject, Sequence: last.Sequence})
+	sequence, err := m.Append(ctx, event, bus.Fence{Subject: subject, Sequence: last.Sequence})
 	if errors.Is(err, bus.ErrFenced) {
 		return nil
 	} else if err != nil {
