@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -79,6 +81,7 @@ func (c *campaign) kinds() (all []kind) {
 		}},
 		kind{"freeze-leader", theBus, 30, func(ctx context.Context, i *injection) error { return freeze(ctx, i, c.leader(ctx, i).Service) }},
 		kind{"partition-leader", theBus, 30, func(ctx context.Context, i *injection) error { return cut(ctx, i, c.leader(ctx, i).Routes) }},
+		kind{"wipe-leader", theBus, 9, c.wipeLeader},
 		kind{"rolling-restart", theBus, 15, c.rollNodes},
 		kind{"bus-down", theBus, 12, func(ctx context.Context, i *injection) error { return c.killBus(ctx, between(i.random, 1, 10)) }},
 		kind{longOutage, theBus, 0, func(ctx context.Context, _ *injection) error { return c.killBus(ctx, c.outage) }},
@@ -126,17 +129,51 @@ func cut(ctx context.Context, i *injection, proxies ...*rig.Proxy) error {
 	return nil
 }
 
-// leader is the node that leads the log, or any while there is none.
-func (c *campaign) leader(ctx context.Context, i *injection) *rig.Node {
+func (c *campaign) logCluster(ctx context.Context) (*jetstream.ClusterInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	js, _ := jetstream.New(c.conn) // it fails only on options
-	if stream, err := js.Stream(ctx, schemas.Stream); err == nil {
-		if at := slices.IndexFunc(c.Nodes, func(n *rig.Node) bool { return n.Name == stream.CachedInfo().Cluster.Leader }); at >= 0 {
+	stream, err := js.Stream(ctx, schemas.Stream)
+	if err != nil {
+		return nil, err
+	}
+	return stream.CachedInfo().Cluster, nil
+}
+
+// leader is the node that leads the log, or any while there is none.
+func (c *campaign) leader(ctx context.Context, i *injection) *rig.Node {
+	if cluster, err := c.logCluster(ctx); err == nil {
+		if at := slices.IndexFunc(c.Nodes, func(n *rig.Node) bool { return n.Name == cluster.Leader }); at >= 0 {
 			return c.Nodes[at]
 		}
 	}
 	return c.Nodes[i.random.IntN(len(c.Nodes))]
+}
+
+// wipeLeader loses a node's disk. Any other fault meanwhile could lose a write that only two nodes had.
+func (c *campaign) wipeLeader(ctx context.Context, i *injection) error {
+	if err := rig.Await(ctx, patience, c.replicated); err != nil {
+		return err
+	}
+	leader := c.leader(ctx, i)
+	leader.Stop(syscall.SIGKILL)
+	if err := errors.Join(os.RemoveAll(filepath.Join(leader.Store, "jetstream")), leader.Start()); err != nil {
+		return err
+	}
+	return rig.Await(ctx, patience, c.replicated)
+}
+
+// replicated returns nil if every node is up to date with the log.
+func (c *campaign) replicated(ctx context.Context) error {
+	cluster, err := c.logCluster(ctx)
+	if err != nil {
+		return err
+	}
+	behind := func(peer *jetstream.PeerInfo) bool { return !peer.Current || peer.Offline }
+	if cluster.Leader == "" || len(cluster.Replicas) != len(c.Nodes)-1 || slices.ContainsFunc(cluster.Replicas, behind) {
+		return errors.New("a node has not caught up")
+	}
+	return nil
 }
 
 func (c *campaign) rollNodes(ctx context.Context, i *injection) (err error) {
