@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"slices"
@@ -125,17 +126,20 @@ func (s *Server) getFile(r *http.Request) (any, error) {
 	return map[string]string{"file": string(file)}, err
 }
 
+// period is the group and the time that a request names.
+func (s *Server) period(r *http.Request) (name string, since, until time.Time, err error) {
+	q := queryOf(r)
+	since, until = q.span()
+	_, err = s.spec(r)
+	return r.PathValue("group"), since, until, cmp.Or(err, q.err)
+}
+
 func (s *Server) getChart(r *http.Request) (any, error) {
-	spec, err := s.spec(r)
+	name, since, until, err := s.period(r)
 	if err != nil {
 		return nil, err
 	}
-	q := queryOf(r)
-	since, until := q.span()
-	if q.err != nil {
-		return nil, q.err
-	}
-	return s.timeline.Chart(r.Context(), spec.Name, since, until)
+	return s.timeline.Chart(r.Context(), name, since, until)
 }
 
 func (s *Server) explain(r *http.Request) (any, error) {

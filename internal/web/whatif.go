@@ -29,14 +29,9 @@ type whatIfRequest struct {
 }
 
 func (s *Server) whatIf(r *http.Request) (any, error) {
-	spec, err := s.spec(r)
+	name, since, until, err := s.period(r)
 	if err != nil {
 		return nil, err
-	}
-	q := queryOf(r)
-	since, until := q.span()
-	if q.err != nil {
-		return nil, q.err
 	}
 	var request whatIfRequest
 	if err := readJSON(r, 2*groupfile.MaxSize, &request); err != nil { // JSON's escapes make a file longer
@@ -46,11 +41,11 @@ func (s *Server) whatIf(r *http.Request) (any, error) {
 		return nil, api.Errorf(codeBusy, "another what-if is running; try again soon")
 	}
 	defer s.trials.leave()
-	trial, err := request.trial(spec.Name, since)
+	trial, err := request.trial(name, since)
 	if err != nil {
 		return nil, err
 	}
-	report, err := s.try(r.Context(), spec.Name, trial, until)
+	report, err := s.try(r.Context(), name, trial, until)
 	if err != nil {
 		return nil, err
 	}
