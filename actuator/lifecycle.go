@@ -41,6 +41,9 @@ func (s *step) advance(m *member) {
 	case schemas.Deleting:
 		if result != nil && result.Op == OpDelete {
 			s.deleted(m)
+		} else if m.Recreate && m.failing == OpDelete && s.unseen(s.template(m), m.Zone) {
+			// Its name stays taken until the zone is back, so the group makes up for it under another.
+			m.Recreate, m.changed = false, true
 		}
 	case schemas.Deleted:
 	}

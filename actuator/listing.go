@@ -2,6 +2,7 @@ package actuator
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +28,9 @@ type listing struct {
 	known bool
 	began schemas.LogTime
 	own   int
+	// unseen are the zones of the group or its instances that the last said nothing of, and whyUnseen the first reason.
+	unseen    []string
+	whyUnseen string
 
 	failures int
 	kind     provider.Kind
@@ -37,7 +41,7 @@ func (l *listing) done(result Result, now schemas.LogTime) {
 	l.calling = false
 	kind, _ := provider.Classify(result.Err)
 	switch {
-	case result.Err == nil:
+	case result.Err == nil || errors.As(result.Err, new(*provider.Unseen)):
 		l.unread, l.failures, l.why = &result, 0, ""
 	case kind == provider.RateLimit:
 		l.next = now
@@ -97,6 +101,7 @@ func (s *step) readListing(l *listing, result *Result) {
 		}
 	}
 	l.known, l.began, l.own = true, result.Began, len(own)
+	s.noteUnseen(l, result)
 	// A group that has instances of its own already lives beside the others.
 	if s.foreign = nil; len(s.members) == 0 && !s.state.IgnoreForeign && !s.state.Deleting {
 		slices.Sort(foreign)
@@ -135,7 +140,31 @@ func (s *step) readListing(l *listing, result *Result) {
 	}
 }
 
+// noteUnseen passes over an outage in a zone that the group has nothing to do with.
+func (s *step) noteUnseen(l *listing, result *Result) {
+	l.unseen = nil
+	if partial, ok := errors.AsType[*provider.Unseen](result.Err); ok {
+		l.unseen = slices.DeleteFunc(slices.Clone(partial.Zones), func(zone string) bool {
+			return !slices.Contains(s.zones(result.Template), zone) && s.count(func(m *member) bool { return m.Zone == zone }) == 0
+		})
+		l.whyUnseen = cmp.Or(l.whyUnseen, errorText(partial))
+	}
+	if len(l.unseen) == 0 {
+		l.whyUnseen = ""
+	}
+}
+
+// unseen says that the template's last listing could not see the zone.
+func (s *step) unseen(template, zone string) bool {
+	l := s.listings[template]
+	return l != nil && slices.Contains(l.unseen, zone)
+}
+
 func (s *step) compare(m *member, listed *provider.Instance, l *listing, lag time.Duration) {
+	if listed == nil && slices.Contains(l.unseen, m.Zone) {
+		m.missed, m.vanished = 0, false
+		return
+	}
 	if listed == nil {
 		if m.missed++; m.missed == 1 {
 			m.missingSince, l.next = l.began, min(l.next, s.now.Add(max(recheck, lag)))
@@ -176,6 +205,9 @@ func (s *step) adopt(listed *provider.Instance, own map[string]*provider.Instanc
 	if taken && s.members[at].Incarnation == listed.Incarnation {
 		return false // another template's listing has just shown it
 	}
+	if taken && s.unseen(s.template(&s.members[at]), s.members[at].Zone) {
+		return false // which of the two runs is not yet known
+	}
 	if taken {
 		rival := own[s.members[at].Incarnation]
 		taken = rival != nil && !rival.Stopped && s.members[at].State != schemas.Deleting
@@ -204,7 +236,7 @@ func (s *step) finishDeletion() {
 		// One lag for the create to take effect, and one for it to show.
 		sure = s.doubt.Add(2 * s.traits(template).ListingLag)
 	}
-	if l.own == 0 && l.began >= sure {
+	if l.own == 0 && len(l.unseen) == 0 && l.began >= sure {
 		s.event.Gone = true
 	} else if l.failures == 0 {
 		l.next = min(l.next, max(sure, l.began.Add(recheck)))

@@ -46,7 +46,11 @@ func (s *step) status() []schemas.StatusDetail {
 			"Take them over with: tideline adopt %s, or add --ignore to run beside them.", strings.Join(s.foreign, ", "), s.state.Name)
 	}
 	s.reportRefusals(&list)
-	s.reportProvider(&list)
+	before := len(list)
+	if s.reportProvider(&list); s.state.Deleting && len(list) > before && s.limited.why == "" {
+		list.add(schemas.ProviderFailing, "The deletion waits for the provider. To forget the group now, and leave any instances "+
+			"that it has running: tideline delete %s --keep-instances", s.state.Name)
+	}
 	s.reportInstances(&list)
 	if s.blocked != "" {
 		list.add(schemas.ScaleInBlocked, "The group is above its target size, and %s.", s.blocked)
@@ -98,6 +102,9 @@ func (s *step) reportProvider(list *statusList) {
 	for _, template := range slices.Sorted(maps.Keys(s.listings)) {
 		if l := s.listings[template]; l.failures > 1 || l.failures > 0 && !l.known {
 			list.add(failureStatus(l.kind), "The provider cannot list the instances: %s", l.why)
+		} else if len(l.unseen) > 0 {
+			list.add(schemas.ProviderFailing, "The provider cannot list the instances in %s, so none is created there: %s",
+				providerText(strings.Join(l.unseen, ", ")), l.whyUnseen)
 		}
 	}
 	for _, op := range []Op{OpCreate, OpDelete, OpAttach, OpDetach} {

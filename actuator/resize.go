@@ -139,7 +139,7 @@ func (s *step) zones(template string) []string {
 
 func (s *step) zoneClosed(zone string) bool {
 	r := s.refusals[zone]
-	return r != nil && !s.due(r.until)
+	return r != nil && !s.due(r.until) || s.unseen(s.state.Templates.ForNew(), zone)
 }
 
 func (s *step) zoneUsable(template, zone string) bool {

@@ -42,3 +42,13 @@ func Classify(err error) (Kind, time.Duration) {
 	}
 	return "", 0
 }
+
+// Unseen is the error of a List that is whole but for some zones. It says
+// nothing of the instances there, and has no kind.
+type Unseen struct {
+	Zones []string
+	// Why reaches the log and the status, so it holds no secret.
+	Why string
+}
+
+func (u *Unseen) Error() string { return u.Why }

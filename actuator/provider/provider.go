@@ -4,6 +4,7 @@ package provider
 
 import (
 	"context"
+	"regexp"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -19,6 +20,7 @@ type Provider interface {
 	Traits() Traits
 	// List returns every instance labelled with the group, whatever its
 	// installation, or an error: a partial list would read as instances gone.
+	// Only with the error Unseen does it also return those of the other zones.
 	List(ctx context.Context) ([]Instance, error)
 	// Create returns once the instance runs and has an address. If that
 	// incarnation exists already, whole or in part, it finishes and returns it.
@@ -68,6 +70,13 @@ type Identity struct {
 	// Incarnation and Installation are lower-case letters and digits, at most 32.
 	Incarnation  string `json:"incarnation"`
 	Installation string `json:"installation"`
+}
+
+var idPattern = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
+
+// Valid says whether some installation could have given an instance these labels.
+func (i Identity) Valid() bool {
+	return schemas.ValidName(i.Name) && idPattern.MatchString(i.Incarnation) && idPattern.MatchString(i.Installation)
 }
 
 // Instance is an instance as its provider sees it.

@@ -69,7 +69,7 @@ func (s *Server) planApply(state *group.State, user string, request ApplyRequest
 	case request.IfRevision > 0 && (!state.Exists() || state.Revision != request.IfRevision):
 		return nil, Errorf(Conflict, "%s has changed since revision %d", file.Name, request.IfRevision)
 	case state.Deleting:
-		return nil, Errorf(Refused, "%s is being deleted; apply it again once it is gone", file.Name)
+		return nil, Errorf(Refused, "%s is being deleted; apply it again once it is gone, and see tideline get %[1]s if that takes long", file.Name)
 	case instances > 0 && file.Provider == nil:
 		return nil, Errorf(Refused, "the file has no provider, and %s has instances (%d) of its %s provider that nothing would manage; "+
 			"keep the provider block, or delete the group first", file.Name, instances, state.Spec.Provider.Kind())

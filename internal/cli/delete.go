@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,6 +37,10 @@ func deleteCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if g := changed.Group; g != nil && slices.ContainsFunc(g.StatusDetails, providerTrouble) {
+				a.warnf("the provider of %s is failing, and the deletion waits until it can tell that no instance is left; "+
+					"to forget the group without that: tideline delete %[1]s --keep-instances\n", name)
+			}
 			if g := changed.Group; g != nil && wait {
 				if g.Paused {
 					a.warnf("%s is paused, so this waits for: tideline resume %[1]s\n", name)
@@ -53,6 +58,10 @@ func deleteCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&keep, "keep-instances", false, "forget the group, and leave its instances running")
 	cmd.Flags().BoolVar(&wait, "wait", false, "return only when the group is gone")
 	return cmd
+}
+
+func providerTrouble(detail schemas.StatusDetail) bool {
+	return detail.Type == schemas.ProviderFailing || detail.Type == schemas.TargetDoesNotExist
 }
 
 func (a *app) confirmDelete(ctx context.Context, client *api.Client, name string, keep bool) error {

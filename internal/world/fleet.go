@@ -101,6 +101,10 @@ func (f *Fleet) List(context.Context) (listed []provider.Instance, _ error) {
 	if f.world.Faults.List != nil {
 		listed = f.world.Faults.List(listed)
 	}
+	if unseen := f.world.Faults.Unseen; len(unseen) > 0 {
+		listed = slices.DeleteFunc(listed, func(i provider.Instance) bool { return slices.Contains(unseen, i.Zone) })
+		return listed, &provider.Unseen{Zones: unseen, Why: "no answer"}
+	}
 	return listed, nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/tideline/tideline/actuator/provider"
@@ -42,11 +41,8 @@ func KeyOf(labels map[string]string) Key {
 // of the group. A stranger's machine with the group's label alone has none such.
 func InGroup(labels map[string]string, group string) bool {
 	key := KeyOf(labels)
-	return key.Group == group && schemas.ValidName(key.Name) &&
-		word.MatchString(key.Incarnation) && word.MatchString(key.Installation)
+	return key.Group == group && key.Valid()
 }
-
-var word = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
 
 // InstanceOf is the part of an instance that its labels hold.
 func InstanceOf(labels map[string]string) provider.Instance {

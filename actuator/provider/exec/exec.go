@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/tideline/tideline/actuator/provider"
@@ -63,6 +64,10 @@ func (p *program) List(ctx context.Context) ([]provider.Instance, error) {
 			return nil, p.failed(opList, fmt.Errorf("instances[%d]: %s", i, secrets.clean(err.Error())))
 		}
 		instance.Detail = secrets.clean(instance.Detail)
+	}
+	if zones := answer.UnseenZones; len(zones) > 0 {
+		why := p.failed(opList, fmt.Errorf("%s is unreachable", secrets.clean(strings.Join(zones, ", "))))
+		return answer.Instances, &provider.Unseen{Zones: zones, Why: why.Error()}
 	}
 	return answer.Instances, nil
 }

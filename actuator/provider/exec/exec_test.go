@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 		Serve(func(options provider.Options) (provider.Provider, error) { return files(options), nil })
 		return
 	}
-	os.Exit(m.Run())
+	testenv.RunOverlapped(m)
 }
 
 // files is a provider whose instances are files.
@@ -56,6 +56,9 @@ func (f files) path(id provider.Identity) string {
 func (f files) List(context.Context) (instances []provider.Instance, _ error) {
 	if f.Template.Process.Dir == "busy" {
 		return nil, fmt.Errorf("listing: %w", &provider.Error{Kind: provider.RateLimit, RetryAfter: 90 * time.Second, Err: errors.New("wait")})
+	}
+	if f.Template.Process.Dir == "half" {
+		return []provider.Instance{{Identity: create.Identity, Zone: "a"}}, &provider.Unseen{Zones: []string{"b"}}
 	}
 	paths, _ := filepath.Glob(f.Dir + ".*.json")
 	instances = make([]provider.Instance, len(paths))
@@ -118,6 +121,11 @@ func TestASiblingIsFoundAndServed(t *testing.T) {
 	assert.Equal(t, provider.RateLimit, kind)
 	assert.Equal(t, 90*time.Second, wait)
 	assert.ErrorIs(t, busy.(provider.Balancer).Attach(t.Context(), provider.Instance{}), errors.ErrUnsupported)
+
+	half, _ := open(provider.Options{Template: &schemas.Provider{Process: &schemas.ProcessProvider{Dir: "half"}}})
+	seen, err := half.List(t.Context())
+	assert.Len(t, seen, 1)
+	assert.Equal(t, &provider.Unseen{Zones: []string{"b"}, Why: sibling + " list: b is unreachable"}, err)
 
 	options := provider.Options{Template: &schemas.Provider{Process: &schemas.ProcessProvider{}}, Dir: t.TempDir()}
 	require.NoError(t, conformance.Run(t.Context(), conformance.Config{Open: open, Options: options}).Err())

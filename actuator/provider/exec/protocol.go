@@ -53,8 +53,10 @@ type request struct {
 type reply struct {
 	// Instances is nil when it is left out, which is not the same as empty.
 	Instances []provider.Instance `json:"instances,omitzero"`
-	Instance  *provider.Instance  `json:"instance,omitempty"`
-	Error     *failure            `json:"error,omitempty"`
+	// UnseenZones are those that Instances says nothing of.
+	UnseenZones []string           `json:"unseenZones,omitempty"`
+	Instance    *provider.Instance `json:"instance,omitempty"`
+	Error       *failure           `json:"error,omitempty"`
 }
 
 type failure struct {

@@ -85,7 +85,11 @@ func perform(ctx context.Context, opened provider.Provider, ask request) (reply,
 	switch op := ask.Operation; {
 	case op == opList:
 		instances, err := opened.List(ctx)
-		return reply{Instances: append([]provider.Instance{}, instances...)}, err
+		listed := reply{Instances: append([]provider.Instance{}, instances...)}
+		if unseen, ok := errors.AsType[*provider.Unseen](err); ok {
+			listed.UnseenZones, err = unseen.Zones, nil
+		}
+		return listed, err
 	case op == opCreate:
 		made, err := opened.Create(ctx, provider.CreateRequest{Identity: ask.Instance.Identity, Template: ask.Instance.Template, Zone: ask.Instance.Zone, Agent: ask.Agent})
 		return reply{Instance: &made}, err

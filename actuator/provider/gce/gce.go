@@ -69,6 +69,7 @@ func (p *Provider) Traits() provider.Traits { return p.traits }
 // List covers the whole project, so that a zone which the group has left hides nothing.
 func (p *Provider) List(ctx context.Context) ([]provider.Instance, error) {
 	var instances []provider.Instance
+	var unreachable []string
 	for token := ""; ; {
 		page, err := call(ctx, p, "list instances", func(ctx context.Context, api *compute.Service) (*compute.InstanceAggregatedList, error) {
 			request := api.Instances.AggregatedList(p.spec.Project).Filter(fmt.Sprintf("labels.%s = %q", cloud.LabelGroup, p.group)).
@@ -84,7 +85,7 @@ func (p *Provider) List(ctx context.Context) ([]provider.Instance, error) {
 		if page.Kind == "" {
 			return nil, errors.New("list instances: the reply is not a listing")
 		}
-		unreachable := page.Unreachables
+		unreachable = append(unreachable, page.Unreachables...)
 		for scope, list := range page.Items {
 			if list.Warning != nil && list.Warning.Code == "UNREACHABLE" {
 				unreachable = append(unreachable, scope)
@@ -95,22 +96,28 @@ func (p *Provider) List(ctx context.Context) ([]provider.Instance, error) {
 				}
 			}
 		}
-		if i := slices.IndexFunc(unreachable, p.nearby); i >= 0 {
-			return nil, fmt.Errorf("list instances: %s is unreachable", unreachable[i])
-		}
 		if token = page.NextPageToken; token == "" {
-			return instances, nil
+			return instances, p.unseen(unreachable)
 		}
 	}
 }
 
-// nearby says whether a zone or region is in a region of the group's. An outage elsewhere must not stop the group.
-func (p *Provider) nearby(scope string) bool {
-	place := path.Base(scope)
-	return slices.ContainsFunc(p.traits.Zones, func(zone string) bool {
-		region := schemas.GCERegion(zone)
-		return place == region || schemas.GCERegion(place) == region
-	})
+// unseen is the error for the zones and regions that a listing could not reach, or nil if there are none.
+func (p *Provider) unseen(scopes []string) error {
+	var places []string
+	for _, scope := range scopes {
+		place := path.Base(scope)
+		places = append(places, place)
+		for _, zone := range p.traits.Zones {
+			if schemas.GCERegion(zone) == place {
+				places = append(places, zone)
+			}
+		}
+	}
+	if places = slices.Compact(slices.Sorted(slices.Values(places))); len(places) == 0 {
+		return nil
+	}
+	return &provider.Unseen{Zones: places, Why: "list instances: " + strings.Join(places, ", ") + " is unreachable"}
 }
 
 // Create is repeatable through the instance's name, which is unique in its zone.
@@ -198,6 +205,9 @@ func (p *Provider) get(ctx context.Context, key cloud.Key, zone, nameOrID string
 	vm, err := call(ctx, p, "get instance "+key.Hostname(), func(ctx context.Context, api *compute.Service) (*compute.Instance, error) {
 		return api.Instances.Get(p.spec.Project, zone, nameOrID).Fields(instanceFields).Context(ctx).Do()
 	})
+	if err == nil && vm.Name == "" {
+		return nil, fmt.Errorf("get instance %s: the reply is not an instance", key.Hostname())
+	}
 	if notFound(err) || (err == nil && cloud.KeyOf(vm.Labels) != key) {
 		return nil, nil
 	}

@@ -120,17 +120,26 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 	}
 }
 
-func TestOnlyAnOutageInTheGroupsRegionFailsTheListing(t *testing.T) {
+func TestAnOutageHidesOnlyItsOwnZones(t *testing.T) {
 	subject.Run(t, func(r *cloudtest.Rig) {
-		r.Create(1)
-		r.Set(cloudtest.Behaviour{Unreachable: []string{"europe-west10-a"}})
-		listed, err := r.List()
-		require.NoError(r.T, err)
-		assert.Len(r.T, listed, 1)
-
-		r.Set(cloudtest.Behaviour{Unreachable: r.Zones()[:1]})
-		_, err = r.List()
-		assert.ErrorContains(r.T, err, "europe-west1-b is unreachable")
+		instance := r.Create(1)
+		for _, tt := range []struct {
+			down, unseen []string
+			listed       []provider.Instance
+		}{
+			{[]string{"europe-west10-a"}, []string{"europe-west10-a"}, []provider.Instance{instance}},
+			{r.Zones()[1:], r.Zones()[1:], []provider.Instance{instance}},
+			{r.Zones()[:1], r.Zones()[:1], nil},
+			{[]string{"europe-west1"}, append(r.Zones(), "europe-west1"), []provider.Instance{instance}},
+		} {
+			r.Set(cloudtest.Behaviour{Unreachable: tt.down})
+			listed, err := r.List()
+			var unseen *provider.Unseen
+			require.ErrorAs(r.T, err, &unseen)
+			assert.ElementsMatch(r.T, tt.unseen, unseen.Zones)
+			assert.Equal(r.T, tt.listed, listed)
+			assert.NoError(r.T, r.Check())
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package gce
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 
@@ -46,7 +47,8 @@ func (p *Provider) Check(ctx context.Context) error {
 	if _, err := p.metadata(ctx, template, cloud.Key{}, cloud.SampleEnrollment()); err != nil {
 		return err
 	}
-	if _, err := p.List(ctx); err != nil {
+	// An outage says nothing against the access or the template.
+	if _, err := p.List(ctx); err != nil && !errors.As(err, new(*provider.Unseen)) {
 		return err
 	}
 	machineType := path.Base(template.Properties.MachineType)

@@ -3,7 +3,6 @@ package libvirt
 import (
 	"encoding/xml"
 	"fmt"
-	"regexp"
 	"strings"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -28,11 +27,7 @@ type labels struct {
 	provider.Identity
 }
 
-var idPattern = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
-
-func (l labels) valid() bool {
-	return schemas.ValidName(l.Group) && schemas.ValidName(l.Name) && idPattern.MatchString(l.Incarnation) && idPattern.MatchString(l.Installation)
-}
+func (l labels) valid() bool { return schemas.ValidName(l.Group) && l.Valid() }
 
 func (l labels) volume(suffix string) string {
 	return schemas.LibvirtVolumePrefix + strings.Join([]string{l.Group, l.Name, l.Incarnation, l.Installation, suffix}, ".")

@@ -9,11 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tideline/tideline/actuator/provider"
+	"github.com/tideline/tideline/actuator/provider/cloud"
 	"github.com/tideline/tideline/actuator/provider/cloudinit"
 	"github.com/tideline/tideline/schemas"
 )
@@ -59,18 +59,31 @@ func (h *hypervisors) Traits() provider.Traits {
 
 func (h *hypervisors) List(ctx context.Context) ([]provider.Instance, error) {
 	hosts := h.block.Hypervisors()
-	found := make([][]provider.Instance, len(hosts))
-	var listings errgroup.Group
+	found, failures := make([][]provider.Instance, len(hosts)), make([]error, len(hosts))
+	var listings sync.WaitGroup
 	for i, host := range hosts {
-		listings.Go(func() (err error) {
-			found[i], err = visit(ctx, h, host, (*session).list)
-			return h.excuse(ctx, host, err)
+		listings.Go(func() {
+			found[i], failures[i] = visit(ctx, h, host, (*session).list)
+			failures[i] = h.excuse(ctx, host, failures[i])
 		})
 	}
-	if err := listings.Wait(); err != nil {
+	listings.Wait()
+	var unseen []string
+	for i, host := range hosts {
+		if failures[i] != nil {
+			unseen = append(unseen, host.Name)
+		}
+	}
+	instances, err := merge(slices.Concat(found...)), errors.Join(failures...)
+	switch len(unseen) {
+	case 0:
+		return instances, nil
+	case len(hosts):
 		return nil, err
 	}
-	return merge(slices.Concat(found...)), nil
+	// On a shared pool, volumes without a domain may be those of a guest that runs on an unseen host.
+	instances = slices.DeleteFunc(instances, func(i provider.Instance) bool { return i.ID == "" })
+	return instances, &provider.Unseen{Zones: unseen, Why: err.Error()}
 }
 
 // merge keeps one entry for each instance. Hosts that share a pool each see
@@ -147,5 +160,5 @@ func (h *hypervisors) inZone(zone string) []schemas.LibvirtHost {
 }
 
 func invalid(format string, args ...any) error {
-	return &provider.Error{Kind: provider.Invalid, Err: fmt.Errorf(format, args...)}
+	return cloud.Errorf(provider.Invalid, format, args...)
 }

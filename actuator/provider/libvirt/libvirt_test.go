@@ -203,8 +203,22 @@ func TestOnARealDaemon(t *testing.T) {
 		onDead.Zone = "dead"
 		_, err = both.Create(t.Context(), onDead)
 		assert.Equal(t, provider.SoldOut, kindOf(err))
-		_, err = both.List(t.Context())
+		elsewhere := filepath.Join(r.PoolDir, labels{"web", onDead.Identity}.volume(diskSuffix))
+		require.NoError(t, os.WriteFile(elsewhere, nil, 0o644))
+		refreshPool := func() {
+			absent := r.provider(t, t.TempDir(), func(b *schemas.LibvirtProvider) { b.Image = "absent" })
+			require.ErrorContains(t, absent.Check(t.Context()), "has no volume")
+		}
+		refreshPool()
+		require.Len(t, list(t, r.provider(t, t.TempDir(), nil)), 2)
+		seen, err := both.List(t.Context())
 		assert.ErrorContains(t, err, "libvirt host dead")
+		var unseen *provider.Unseen
+		require.ErrorAs(t, err, &unseen)
+		assert.Equal(t, []string{"dead"}, unseen.Zones)
+		assert.Equal(t, []provider.Instance{made}, seen, "a disk in a shared pool may be in use on the silent host")
+		require.NoError(t, os.Remove(elsewhere))
+		refreshPool()
 
 		onDeadHost := provider.DeleteRequest{Instance: provider.Instance{Identity: onDead.Identity, Zone: "dead"}}
 		assert.ErrorContains(t, both.Delete(t.Context(), onDeadHost), dir+"/dead.lost")

@@ -9,15 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/internal/proc"
-	"github.com/tideline/tideline/schemas"
 )
 
 const (
@@ -48,16 +47,14 @@ type state struct {
 
 func (s state) started() bool { return s.Command.PID != 0 }
 
-var keyPattern = regexp.MustCompile(`^([^.]+)\.([a-z0-9]{1,32})\.([a-z0-9]{1,32})$`)
-
 func key(id provider.Identity) string { return id.Name + "." + id.Incarnation + "." + id.Installation }
 
 func parseKey(key string) (provider.Identity, bool) {
-	parts := keyPattern.FindStringSubmatch(key)
-	if parts == nil || !schemas.ValidName(parts[1]) {
-		return provider.Identity{}, false
+	var id provider.Identity
+	if parts := strings.Split(key, "."); len(parts) == 3 {
+		id = provider.Identity{Name: parts[0], Incarnation: parts[1], Installation: parts[2]}
 	}
-	return provider.Identity{Name: parts[1], Incarnation: parts[2], Installation: parts[3]}, true
+	return id, id.Valid()
 }
 
 func (p *processes) folder(id provider.Identity) folder {

@@ -83,7 +83,7 @@ func (p *processes) Create(ctx context.Context, request provider.CreateRequest) 
 	if !supervisable.Load() {
 		return provider.Instance{}, invalid(errors.New("this program cannot supervise instances: its main does not call process.RunIfSupervisor"))
 	}
-	if _, ok := parseKey(key(request.Identity)); !ok {
+	if !request.Valid() {
 		return provider.Instance{}, invalid(fmt.Errorf("%q is not an instance's name, incarnation and installation", key(request.Identity)))
 	}
 	f := p.folder(request.Identity)
@@ -171,7 +171,7 @@ func (p *processes) spawn(ctx context.Context, f folder, request provider.Create
 }
 
 func (p *processes) Delete(ctx context.Context, request provider.DeleteRequest) error {
-	if _, ok := parseKey(key(request.Identity)); !ok {
+	if !request.Valid() {
 		return nil // Create would have refused it
 	}
 	f := p.folder(request.Identity)
