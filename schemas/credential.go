@@ -18,4 +18,6 @@ type AgentConfig struct {
 	Source string `json:"source"`
 	// Incarnation is set for an instance that Tideline created.
 	Incarnation string `json:"incarnation,omitempty"`
+	// RouteFile is set on the server's own machine. It has the url and ca of now, which an agent takes up while it cannot connect.
+	RouteFile string `json:"routeFile,omitempty"`
 }

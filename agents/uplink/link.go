@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
@@ -75,17 +77,13 @@ func Dial(config schemas.AgentConfig, options Options) (*Link, error) {
 	if err := checkNames(config); err != nil {
 		return nil, err
 	}
-	secured, err := dial.Options(config.Credential)
-	if err != nil {
-		return nil, err
-	}
 	l := &Link{
 		config: config, options: options, start: time.Now(), run: rand.Text()[:10],
 		subject: schemas.SampleSubject(config.Group, config.Source),
 	}
 	l.revision.Store(new(string))
-	l.dial = append(secured,
-		nats.Name(config.Group+"."+config.Source),
+	l.dial = []nats.Option{
+		nats.Name(config.Group + "." + config.Source),
 		nats.Timeout(connectTimeout),
 		nats.Dialer(&net.Dialer{Timeout: connectTimeout, KeepAlive: -1, Control: limitUnacknowledged}),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
@@ -97,7 +95,7 @@ func Dial(config schemas.AgentConfig, options Options) (*Link, error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			l.options.Log.Warn().Err(err).Msg("the server reported an error")
 		}),
-	)
+	}
 	if err := l.connect(); err != nil {
 		return nil, err
 	}
@@ -110,7 +108,12 @@ func (l *Link) connect() error {
 	if l.closed {
 		return nil
 	}
-	conn, err := nats.Connect(l.config.URL, l.dial...)
+	secured, err := dial.Options(l.config.Credential)
+	if err != nil {
+		return err
+	}
+	l.conn.Load().Close() // an earlier one may still be trying an address that has changed
+	conn, err := nats.Connect(l.config.URL, append(secured, l.dial...)...)
 	if err != nil {
 		return fmt.Errorf("connect: %w", err)
 	}
@@ -118,6 +121,22 @@ func (l *Link) connect() error {
 	// Subscribe fails only on a connection that has closed already, which redial replaces.
 	_, _ = conn.Subscribe(schemas.DirectiveSubject(l.config.Group, l.config.Source), l.receive)
 	return nil
+}
+
+// follow dials again if the route file names another way to the server.
+func (l *Link) follow() {
+	if l.config.RouteFile == "" {
+		return
+	}
+	var route schemas.Credential
+	data, err := os.ReadFile(l.config.RouteFile)
+	if err != nil || json.Unmarshal(data, &route) != nil || route.URL == l.config.URL && route.CA == l.config.CA {
+		return
+	}
+	l.mu.Lock()
+	l.config.URL, l.config.CA = route.URL, route.CA
+	l.mu.Unlock()
+	l.options.Log.Info().Err(l.connect()).Msg("the server's address has changed")
 }
 
 func (l *Link) connected(*nats.Conn) {
@@ -172,6 +191,7 @@ func (l *Link) Connected() bool { return l.online.Load() }
 func (l *Link) Report(read func(*schemas.Sample)) error {
 	conn := l.conn.Load()
 	if !l.Connected() || !conn.IsConnected() {
+		l.follow()
 		return ErrOffline
 	}
 	now := time.Now()

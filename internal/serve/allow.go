@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -71,10 +72,37 @@ func loadAllowed(path string) (all allowed, err error) {
 	return all, document.Err()
 }
 
+// hostCheck is the protocol block of a health check that would send its text to
+// a port of the file's choice on this host, where any service may listen, or nil.
+func hostCheck(file *schemas.Group) any {
+	if file.Provider.Kind() != "process" || file.AutoHealing == nil {
+		return nil
+	}
+	switch c := file.AutoHealing.HealthCheck; {
+	case c.HTTPHealthCheck != nil && c.HTTPHealthCheck.Port != nil:
+		return c.HTTPHealthCheck
+	case c.HTTPSHealthCheck != nil && c.HTTPSHealthCheck.Port != nil:
+		return c.HTTPSHealthCheck
+	case c.TCPHealthCheck != nil && c.TCPHealthCheck.Port != nil:
+		return c.TCPHealthCheck
+	case c.GRPCHealthCheck != nil && c.GRPCHealthCheck.Port != nil:
+		return c.GRPCHealthCheck
+	}
+	return nil
+}
+
 // allow lets anybody but the owner apply only a command that the group runs already, or that is in AllowedFile.
 func (s *Server) allow(user string, file *schemas.Group) error {
+	if user == auth.TheOwner.User() {
+		return nil
+	}
+	applied := s.applied(file.Name)
+	if check := hostCheck(file); check != nil && !reflect.DeepEqual(check, hostCheck(applied)) {
+		return errors.New("the health check names a port, which for the process provider is any port on the loopback of the server's host; " +
+			"leave it out, so that each instance's own is checked, or have the owner apply the file")
+	}
 	needed := commandsOf(file.Provider)
-	if user == auth.TheOwner.User() || commandsOf(s.provider(file.Name)).covers(needed) {
+	if commandsOf(applied.Provider).covers(needed) {
 		return nil
 	}
 	all, err := loadAllowed(s.dir.Path(AllowedFile))

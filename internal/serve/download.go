@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"crypto/sha256"
+	"debug/elf"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/tideline/tideline/actuator/provider"
@@ -43,6 +45,10 @@ func (s *Server) serveDownloads(plan *networkPlan, busPort int) (map[string]prov
 		}
 		// The open file stays the one that was summed, also when an upgrade replaces it.
 		s.onClose(func() { _ = file.Close() })
+		if needsLoader(file) {
+			return nil, fmt.Errorf("%s is linked against this machine's C library, so it may not start on the VMs that are given it; "+
+				"build it again with: CGO_ENABLED=0 go install ./cmd/%s", file.Name(), agentName)
+		}
 		hash := sha256.New()
 		size, err := io.Copy(hash, file)
 		if err != nil {
@@ -64,6 +70,12 @@ func (s *Server) serveDownloads(plan *networkPlan, busPort int) (map[string]prov
 		downloads[arch] = provider.Download{URL: "https://" + joinAddress(plan.advertised, port) + agentPath(arch), SHA256: sum}
 	}
 	return downloads, err
+}
+
+// needsLoader says that the file is an executable with shared libraries, as go install makes where there is a C compiler.
+func needsLoader(file io.ReaderAt) bool {
+	executable, err := elf.NewFile(file)
+	return err == nil && slices.ContainsFunc(executable.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 }
 
 func agentFile(arch string) string { return agentName + "-linux-" + arch }

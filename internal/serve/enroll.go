@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/actuator/provider/cloud"
@@ -22,8 +23,14 @@ const viewerCAFile = "viewer-ca.pem"
 // routesFile in the data folder has the addresses that the last start handed out.
 const routesFile = "addresses.json"
 
+// processRouteFile in the data folder is the AgentConfig.RouteFile of process instances.
+const processRouteFile = "process-route.json"
+
 // A route is a way to the bus.
-type route struct{ URL, CA string }
+type route struct {
+	URL string `json:"url"`
+	CA  string `json:"ca,omitempty"`
+}
 
 // routes are what clients are told. Without an advertised address they are all the same.
 type routes struct {
@@ -31,6 +38,8 @@ type routes struct {
 	local, process, remote route
 	downloads              map[string]provider.Download
 	advertised             bool
+	// processFile has the process route, where the bus is embedded.
+	processFile string
 }
 
 func (s *Server) settleRoutes(plan *networkPlan, port int) (err error) {
@@ -55,24 +64,24 @@ func (s *Server) settleRoutes(plan *networkPlan, port int) (err error) {
 			return err
 		}
 	}
-	return errors.Join(s.dir.KeepPort(busListener, port), s.noteMove())
+	if s.routes.processFile, err = filepath.Abs(s.dir.Path(processRouteFile)); err != nil {
+		return err
+	}
+	return errors.Join(s.dir.KeepPort(busListener, port), s.dir.WriteJSON(processRouteFile, s.routes.process), s.noteMove())
 }
 
-// noteMove warns when the routes differ from those of the last start, which instances have in their files.
+// noteMove warns when the route for other machines differs from that of the last start, which they have in their files.
 func (s *Server) noteMove() error {
 	var last struct {
-		Process string `json:"process"`
-		Remote  string `json:"remote"`
+		Remote string `json:"remote"`
 	}
 	_ = s.dir.ReadJSON(routesFile, &last) // without it there is only no warning
-	next := last
-	next.Process, next.Remote = s.routes.process.URL, s.routes.remote.URL
-	for was, is := range map[string]string{last.Process: next.Process, last.Remote: next.Remote} {
-		if was != "" && was != next.Process && was != next.Remote {
-			s.config.Logger.Warn().Str("was", was).Str("is", is).Msg("the address has changed, and credentials from before still name the old one")
-		}
+	was, is := last.Remote, s.routes.remote.URL
+	if was != "" && was != is && was != s.routes.process.URL {
+		s.config.Logger.Warn().Str("was", was).Str("is", is).Msg("the address has changed, and credentials from before still name the old one")
 	}
-	return s.dir.WriteJSON(routesFile, next)
+	last.Remote = is
+	return s.dir.WriteJSON(routesFile, last)
 }
 
 func (s *Server) credential(r route, identity auth.Identity) schemas.Credential {
@@ -90,19 +99,19 @@ func (s *Server) enrollIssued(identity auth.Identity) provider.Enrollment {
 
 // Enroll is what an instance needs to run its agent. The credential is valid while the incarnation is in the roster.
 func (s *Server) Enroll(groupName, name, incarnation string) provider.Enrollment {
-	r := s.routes.remote
+	r, routeFile := s.routes.remote, ""
 	block, needed := s.provider(groupName), false
 	if g := s.Mirror.Group(groupName); g != nil {
 		g.Read(func(r *group.Replica, _ schemas.LogTime) { needed = r.NeedsAgents() })
 	}
 	if kind := block.Kind(); kind == "process" {
-		r = s.routes.process
+		r, routeFile = s.routes.process, s.routes.processFile
 	} else if !s.routes.advertised && kind != "exec" && !block.Rented() { // a cloud's provider says so itself
 		s.config.Logger.Warn().Str("group", groupName).Str("instance", name).
 			Msg("the instance's agent will not reach this server, which only this machine can use; start it with --listen and --advertise")
 	}
 	enrollment := s.enrollment(r, auth.OfInstance(groupName, name, incarnation))
-	enrollment.Config.Incarnation, enrollment.Needed = incarnation, needed
+	enrollment.Config.Incarnation, enrollment.Config.RouteFile, enrollment.Needed = incarnation, routeFile, needed
 	return enrollment
 }
 
@@ -119,15 +128,19 @@ func (s *Server) admit(file *schemas.Group) error {
 }
 
 // provider is a group's applied provider block, or nil.
-func (s *Server) provider(name string) (block *schemas.Provider) {
+func (s *Server) provider(name string) *schemas.Provider { return s.applied(name).Provider }
+
+// applied is the file of a group that has a provider, or else an empty one.
+func (s *Server) applied(name string) *schemas.Group {
+	file := new(schemas.Group)
 	if g := s.Mirror.Group(name); g != nil {
 		g.Read(func(r *group.Replica, _ schemas.LogTime) {
 			if r.Managed() {
-				block = r.Spec.Provider
+				file = r.Spec
 			}
 		})
 	}
-	return block
+	return file
 }
 
 // writeViewer keeps a viewer's credential in the data folder. One that was revoked is made anew.

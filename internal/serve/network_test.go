@@ -1,9 +1,12 @@
 package serve
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"debug/elf"
+	encoding "encoding/binary"
 	"fmt"
 	"io"
 	"net"
@@ -12,11 +15,13 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tideline/tideline/agents/uplink"
 	"github.com/tideline/tideline/internal/api"
 	"github.com/tideline/tideline/internal/auth"
 	"github.com/tideline/tideline/internal/datadir"
@@ -98,6 +103,46 @@ func TestListeningBeyondLoopbackRequiresTLS(t *testing.T) {
 	require.NoError(t, err)
 	_, err = nats.Connect("nats://127.0.0.1:"+address.Port(), nats.UserInfo(s.Owner().User, s.Owner().Password), nats.Timeout(patience))
 	assert.ErrorContains(t, err, "certificate")
+}
+
+func TestAProcessInstanceFollowsTheListenerBeyondLoopbackAndBack(t *testing.T) {
+	t.Parallel()
+	config := Config{Data: t.TempDir(), AgentDirs: []string{}}
+	s := start(t, config)
+	addInstance(t, s, processGroup("web", "./server"))
+	link, err := uplink.Dial(s.Enroll("web", "one", "a").Config, uplink.Options{})
+	require.NoError(t, err)
+	defer link.Close()
+	reports := func() bool { return link.Report(func(*schemas.Sample) {}) == nil }
+	for _, config.Network.Listen = range []string{"0.0.0.0:0", "127.0.0.1:0"} {
+		require.NoError(t, s.Close())
+		require.Eventually(t, func() bool { return !reports() }, patience, 10*time.Millisecond)
+		s = start(t, config)
+		require.Eventually(t, reports, patience, 10*time.Millisecond, config.Network.Listen)
+	}
+}
+
+func TestAnAgentThatNeedsThisMachinesLibrariesIsNotHandedOut(t *testing.T) {
+	t.Parallel()
+	start := func(segment elf.ProgType) error {
+		var binary bytes.Buffer
+		require.NoError(t, encoding.Write(&binary, encoding.LittleEndian, struct {
+			elf.Header64
+			elf.Prog64
+		}{
+			elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Version: 1, Phoff: 64, Phentsize: 56, Phnum: 1},
+			elf.Prog64{Type: uint32(segment)},
+		}))
+		agents := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(agents, agentFile("arm64")), binary.Bytes(), 0o600))
+		s, err := Start(t.Context(), Config{Data: t.TempDir(), AgentDirs: []string{agents}, Network: Network{Listen: "127.0.0.1:0", Advertise: "bus.example"}})
+		if err != nil {
+			return err
+		}
+		return s.Close()
+	}
+	assert.ErrorContains(t, start(elf.PT_INTERP), "CGO_ENABLED=0 go install")
+	assert.NoError(t, start(elf.PT_LOAD))
 }
 
 func TestTheUsersCertificateServesOtherMachines(t *testing.T) {

@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"net"
 	"os"
 	"path/filepath"
@@ -170,6 +171,19 @@ func TestOperatorsApplyOnlyTheCommandsThatTheOwnerAllowed(t *testing.T) {
 	own.Provider.Process.CPUs = new(0.5)
 	require.NoError(t, apply(operator, own))
 	assert.Equal(t, api.Denied, api.CodeOf(apply(operator, processGroup("copy", "./other"))))
+
+	// A check of a fixed port could write anything to any service on this host's loopback.
+	tcp := &schemas.TCPCheck{Request: "hello"}
+	require.NoError(t, json.Unmarshal([]byte(`{"autoHealing": {"healthCheck": {}}}`), own))
+	own.AutoHealing.HealthCheck.TCPHealthCheck = tcp
+	require.NoError(t, apply(operator, own))
+	tcp.Port = new(6379)
+	assert.ErrorContains(t, apply(operator, own), "names a port")
+	require.NoError(t, apply(connect(t, s.Owner()), own))
+	own.Provider.Process.CPUs = new(0.25)
+	require.NoError(t, apply(operator, own))
+	tcp.Request = "other"
+	assert.ErrorContains(t, apply(operator, own), "names a port")
 
 	require.NoError(t, os.WriteFile(s.dir.Path(AllowedFile), []byte("programs: []"), 0o600))
 	file.Name = "second"
