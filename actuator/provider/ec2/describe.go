@@ -20,6 +20,8 @@ var (
 	passingStates = []types.InstanceStateName{"", types.InstanceStateNamePending, types.InstanceStateNameShuttingDown}
 )
 
+var errNoListing = errors.New("DescribeInstances: the reply is not a listing")
+
 func filter(name string, values ...string) types.Filter {
 	return types.Filter{Name: &name, Values: values}
 }
@@ -34,7 +36,7 @@ func (p *Provider) describe(ctx context.Context, filters ...types.Filter) ([]typ
 			return nil, failure(err)
 		}
 		if page.Reservations == nil {
-			return nil, errors.New("DescribeInstances: the reply is not a listing")
+			return nil, errNoListing
 		}
 		for _, reservation := range page.Reservations {
 			machines = append(machines, reservation.Instances...)
@@ -51,6 +53,9 @@ func (p *Provider) get(ctx context.Context, id string) (*types.Instance, error) 
 	}
 	if err != nil {
 		return nil, failure(err)
+	}
+	if output.Reservations == nil {
+		return nil, errNoListing
 	}
 	if len(output.Reservations) == 0 || len(output.Reservations[0].Instances) == 0 {
 		return nil, nil

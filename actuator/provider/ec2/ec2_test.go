@@ -73,7 +73,7 @@ func TestLaunchKeepsWhatTheTemplateHas(t *testing.T) {
 		for name, want := range map[string]string{
 			"LaunchTemplate.Version": "3", "InstanceType": "c7g.large", "SubnetId": "",
 			"NetworkInterface.1.SubnetId": "subnet-0a", "NetworkInterface.1.SecurityGroupId.1": "sg-1",
-			"NetworkInterface.1.AssociatePublicIpAddress": "true", "NetworkInterface.1.DeviceIndex": "0",
+			"NetworkInterface.1.AssociatePublicIpAddress": "true", "NetworkInterface.1.DeviceIndex": "0", "NetworkInterface.1.DeleteOnTermination": "true",
 			"InstanceMarketOptions.SpotOptions.MaxPrice": "0.05", "InstanceMarketOptions.SpotOptions.SpotInstanceType": "one-time",
 		} {
 			assert.Equal(r.T, want, form.Get(name), name)
@@ -137,6 +137,22 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 			assert.Empty(r.T, r.History())
 		})
 	}
+}
+
+func TestAnImageThatKeepsItsVolumeIsRefusedUnlessTheTemplateOverridesThat(t *testing.T) {
+	subject.Run(t, func(r *cloudtest.Rig) {
+		root := func(ebs string) cloudtest.Behaviour {
+			return cloudtest.Behaviour{Template: `<imageId>` + cloudtest.EC2KeepingImage + `</imageId>
+				<blockDeviceMappingSet><item><deviceName>/dev/xvda</deviceName><ebs>` + ebs + `</ebs></item></blockDeviceMappingSet>`}
+		}
+		r.Set(root(`<volumeSize>50</volumeSize>`))
+		_, err := r.Try(r.Request(1))
+		r.AssertKind(provider.Invalid, err, "its AMI keeps /dev/xvda")
+		assert.Empty(r.T, r.History())
+
+		r.Set(root(`<deleteOnTermination>true</deleteOnTermination>`))
+		r.Create(1)
+	})
 }
 
 func TestSpotInstanceIsStoppedFromItsNoticeOn(t *testing.T) {

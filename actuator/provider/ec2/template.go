@@ -60,6 +60,10 @@ func (p *Provider) runInput(ctx context.Context, key cloud.Key, request provider
 		return nil, err
 	}
 	data := version.LaunchTemplateData
+	inherited, err := p.imageDevices(ctx, aws.ToString(data.ImageId))
+	if err != nil {
+		return nil, err
+	}
 	input := &ec2.RunInstancesInput{
 		MinCount: aws.Int32(1), MaxCount: aws.Int32(1),
 		InstanceType: types.InstanceType(p.spec.InstanceType),
@@ -72,14 +76,14 @@ func (p *Provider) runInput(ctx context.Context, key cloud.Key, request provider
 	}
 	input.TagSpecifications = p.tags(data, key, request.Template, input.InstanceMarketOptions != nil)
 	input.UserData, err = userData(aws.ToString(data.UserData), request.Agent)
-	if err = errors.Join(err, removable(data), place(input, data, cmp.Or(request.Zone, p.traits.Zones[0]))); err != nil {
+	if err = errors.Join(err, removable(data, inherited), place(input, data, cmp.Or(request.Zone, p.traits.Zones[0]))); err != nil {
 		return nil, cloud.Errorf(provider.Invalid, "launch template %s: %w", p.spec.LaunchTemplate, err)
 	}
 	return input, nil
 }
 
 func (p *Provider) templateVersion(ctx context.Context) (*types.LaunchTemplateVersion, error) {
-	input := &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{"$Default"}}
+	input := &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{"$Default"}, ResolveAlias: aws.Bool(true)}
 	if p.spec.LaunchTemplateVersion != nil {
 		input.Versions[0] = strconv.Itoa(*p.spec.LaunchTemplateVersion)
 	}
@@ -98,8 +102,23 @@ func (p *Provider) templateVersion(ctx context.Context) (*types.LaunchTemplateVe
 	return &output.LaunchTemplateVersions[0], nil
 }
 
+// imageDevices are the AMI's volumes. Of an AMI that is not there, the launch itself complains.
+func (p *Provider) imageDevices(ctx context.Context, id string) ([]types.BlockDeviceMapping, error) {
+	if id == "" {
+		return nil, nil
+	}
+	output, err := p.api.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{id}})
+	switch {
+	case is(err, "InvalidAMIID.NotFound"), err == nil && len(output.Images) == 0:
+		return nil, nil
+	case err != nil:
+		return nil, failure(err)
+	}
+	return output.Images[0].BlockDeviceMappings, nil
+}
+
 // removable refuses a template whose instances could not be removed whole.
-func removable(data *types.ResponseLaunchTemplateData) error {
+func removable(data *types.ResponseLaunchTemplateData, inherited []types.BlockDeviceMapping) error {
 	if aws.ToBool(data.DisableApiTermination) {
 		return errors.New("it turns termination protection on, so the group could never shrink")
 	}
@@ -107,6 +126,16 @@ func removable(data *types.ResponseLaunchTemplateData) error {
 	for _, device := range data.BlockDeviceMappings {
 		if device.Ebs != nil && kept(device.Ebs.DeleteOnTermination) {
 			return fmt.Errorf("%s has DeleteOnTermination off, so every terminated instance would leave a volume behind", aws.ToString(device.DeviceName))
+		}
+	}
+	for _, device := range inherited {
+		name := aws.ToString(device.DeviceName)
+		overridden := slices.ContainsFunc(data.BlockDeviceMappings, func(own types.LaunchTemplateBlockDeviceMapping) bool {
+			return aws.ToString(own.DeviceName) == name && (own.NoDevice != nil || own.Ebs != nil && own.Ebs.DeleteOnTermination != nil)
+		})
+		if device.Ebs != nil && kept(device.Ebs.DeleteOnTermination) && !overridden {
+			return fmt.Errorf("its AMI keeps %s on termination, so every terminated instance would leave a volume behind; "+
+				"add that device to the template with DeleteOnTermination on", name)
 		}
 	}
 	for i, nic := range data.NetworkInterfaces {
@@ -170,7 +199,7 @@ func place(input *ec2.RunInstancesInput, data *types.ResponseLaunchTemplateData,
 		if nic.NetworkInterfaceId != nil || nic.PrivateIpAddress != nil || len(nic.PrivateIpAddresses)+len(nic.Ipv6Addresses) > 0 {
 			return fmt.Errorf("network interface %d has a fixed id or address, which only one instance could have", i)
 		}
-		nic.SubnetId = &subnet
+		nic.SubnetId, nic.DeleteOnTermination = &subnet, aws.Bool(true)
 	}
 	return err
 }

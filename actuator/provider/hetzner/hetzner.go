@@ -205,6 +205,9 @@ func (p *Provider) find(ctx context.Context, key cloud.Key, id string) (server *
 	} else {
 		server, _, err = p.api.Server.GetByName(ctx, key.Hostname())
 	}
+	if server != nil && server.ID == 0 {
+		server, err = nil, errors.New("the reply is not a server")
+	}
 	if server == nil || cloud.KeyOf(server.Labels) != key {
 		return nil, failure("look up server "+key.Hostname(), err)
 	}

@@ -240,6 +240,7 @@ func throttling(r *Rig) {
 }
 
 func notAListing(r *Rig) {
+	running := r.Create(0)
 	for _, reply := range []Reply{
 		{Status: http.StatusOK},
 		{Status: http.StatusNoContent},
@@ -253,6 +254,7 @@ func notAListing(r *Rig) {
 		assert.Error(r.T, err, "%+v", reply)
 		_, err = r.Try(r.Request(1))
 		assert.Error(r.T, err, "%+v", reply)
+		assert.Error(r.T, r.Delete(running), "it is not known to be gone: %+v", reply)
 	}
 }
 

@@ -20,6 +20,9 @@ import (
 // EC2Key is the only access key that the fake takes.
 const EC2Key = "AKIDFAKE"
 
+// EC2KeepingImage is an AMI whose root volume outlives its instance.
+const EC2KeepingImage = "ami-0def"
+
 const (
 	ec2TemplateID  = "lt-0123456789abcdef0"
 	ec2TargetGroup = "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/web/73e2d6bc24d8a067"
@@ -107,6 +110,9 @@ func (e *ec2) answer(request *http.Request, body []byte) Reply {
 		}
 		return ok(tag("launchTemplateVersionSet", tag("item", leaf("launchTemplateId", ec2TemplateID), leaf("versionNumber", "3"),
 			tag("launchTemplateData", cmp.Or(e.behaviour.Template, ec2Template)))))
+	case "DescribeImages":
+		root := tag("item", leaf("deviceName", "/dev/xvda"), tag("ebs", leaf("deleteOnTermination", fmt.Sprint(form.Get("ImageId.1") != EC2KeepingImage))))
+		return ok(tag("imagesSet", tag("item", tag("blockDeviceMapping", root))))
 	case "DescribeSpotInstanceRequests":
 		var items []string
 		for _, m := range e.where(func(m *Machine) bool { return m.Notice }) {
