@@ -1,15 +1,9 @@
 package e2e
 
 import (
-	"flag"
-	"log"
 	"testing"
+
+	"github.com/tideline/tideline/internal/testenv"
 )
 
-// These tests mostly wait, so more of them run at once than there are cores, unless -parallel says otherwise.
-func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "16"); err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.RunOverlapped(m) }

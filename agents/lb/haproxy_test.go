@@ -23,6 +23,8 @@ import (
 	"github.com/tideline/tideline/schemas"
 )
 
+func TestMain(m *testing.M) { testenv.RunOverlapped(m) }
+
 // rig is a real HAProxy with an agent. No request is retried, so that any that goes astray fails.
 type rig struct {
 	*uplinktest.Peer

@@ -169,9 +169,12 @@ func eachGroup(r *cloudtest.Rig, groups int, work func(g int, name string, p pro
 	all.Wait()
 }
 
+// Small pages stand in for many servers: these listings take the 1, 4, 4 and 40 pages that 20, 200, 200 and 2,000 servers do.
 func TestIdleGroupsUseAQuarterOfTheLimit(t *testing.T) {
-	for _, tt := range []struct{ groups, size int }{{1, 20}, {10, 20}, {100, 2}, {100, 20}} {
+	t.Parallel()
+	for _, tt := range []struct{ groups, size, page int }{{1, 20, 50}, {10, 1, 3}, {100, 1, 25}, {40, 1, 1}} {
 		subject.Run(t, func(r *cloudtest.Rig) {
+			r.Set(cloudtest.Behaviour{PageSize: tt.page})
 			for n := range tt.groups * tt.size {
 				r.Add(fmt.Sprint("s", n), labels(fmt.Sprint("g", n%tt.groups), n))
 			}
@@ -191,6 +194,7 @@ func TestIdleGroupsUseAQuarterOfTheLimit(t *testing.T) {
 }
 
 func TestBusyGroupsStayWithinTheLimit(t *testing.T) {
+	t.Parallel()
 	subject.Run(t, func(r *cloudtest.Rig) {
 		r.Set(cloudtest.Behaviour{Boot: 25 * time.Second, Shutdown: 8 * time.Second})
 		hour, cancel := context.WithTimeout(r.T.Context(), time.Hour)
@@ -207,7 +211,9 @@ func TestBusyGroupsStayWithinTheLimit(t *testing.T) {
 			}
 			for n := 0; hour.Err() == nil; n++ {
 				var made provider.Instance
-				persist(func() (err error) { made, err = p.Create(hour, r.Request(n)); return err })
+				request := r.Request(n)
+				request.Agent.Config.URL = "nats://127.0.0.1" // no user data to build, which costs no request
+				persist(func() (err error) { made, err = p.Create(hour, request); return err })
 				persist(func() error { _, err := p.List(hour); return err })
 				persist(func() error { return p.Delete(hour, provider.DeleteRequest{Instance: made, Grace: time.Minute}) })
 			}
@@ -220,6 +226,7 @@ func TestBusyGroupsStayWithinTheLimit(t *testing.T) {
 }
 
 func TestSixtyServersCostFewRequests(t *testing.T) {
+	t.Parallel()
 	subject.Run(t, func(r *cloudtest.Rig) {
 		r.Set(cloudtest.Behaviour{Boot: 25 * time.Second, Shutdown: 8 * time.Second})
 		var all sync.WaitGroup

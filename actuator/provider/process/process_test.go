@@ -24,6 +24,7 @@ import (
 	"github.com/tideline/tideline/agents/uplink/uplinktest"
 	"github.com/tideline/tideline/agents/vm"
 	"github.com/tideline/tideline/internal/proc"
+	"github.com/tideline/tideline/internal/testenv"
 	"github.com/tideline/tideline/schemas"
 )
 
@@ -37,7 +38,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	os.Setenv("CLOUD_TOKEN", "cloud-secret")
-	os.Exit(m.Run())
+	testenv.RunOverlapped(m)
 }
 
 func options(dir string, command ...string) provider.Options {

@@ -56,7 +56,7 @@ func RunIfSupervisor() {
 		s.end(err.Error())
 		os.Exit(1)
 	}
-	os.Exit(0)
+	syscall.Exit(0) // a delete waits for this, and under the race detector os.Exit first sleeps for a second
 }
 
 // supervisor starts one instance's command, is its agent, and reaps its processes.

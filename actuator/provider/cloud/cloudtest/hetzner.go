@@ -215,12 +215,16 @@ func (h *hetzner) listServers(query url.Values) Reply {
 	if parts == nil && query.Has("label_selector") {
 		return hetznerInvalid("label_selector", "malformed label selector")
 	}
+	var values []string
+	if parts != nil {
+		values = strings.Split(parts[2], ",")
+	}
 	machines := h.where(func(m *Machine) bool {
 		if parts == nil {
 			return m.State != Gone && (!query.Has("name") || m.Name == query.Get("name"))
 		}
 		value, labelled := m.Labels[parts[1]]
-		return m.State != Gone && labelled && !h.lagging(m) && (parts[2] == "" || slices.Contains(strings.Split(parts[2], ","), value))
+		return m.State != Gone && labelled && !h.lagging(m) && (parts[2] == "" || slices.Contains(values, value))
 	})
 	page, size := max(1, number(query.Get("page"))), h.pageSize(min(cmp.Or(number(query.Get("per_page")), 25), 50))
 	last := max(1, (len(machines)+size-1)/size)
@@ -228,26 +232,30 @@ func (h *hetzner) listServers(query url.Values) Reply {
 	if page < last {
 		pagination["next_page"] = page + 1
 	}
-	servers := []object{}
+	servers := []json.RawMessage{}
 	for _, machine := range machines[min((page-1)*size, len(machines)):min(page*size, len(machines))] {
 		servers = append(servers, h.server(machine))
 	}
 	return jsonReply(http.StatusOK, object{"servers": servers, "meta": object{"pagination": pagination}})
 }
 
-func (h *hetzner) server(machine *Machine) object {
-	private := []object{}
+// A server is off for part of its create, and reads as running until its guest has shut down.
+var hetznerStates = map[State]string{Booting: "off", Running: "running", Stopping: "running", Off: "off", Deleting: "deleting"}
+
+// server is printed, since encoding maps would take a third of the time of a test with many listings.
+func (h *hetzner) server(machine *Machine) json.RawMessage {
+	var private string
 	if machine.networked && machine.State != Booting {
-		private = append(private, object{"network": hetznerNetwork, "ip": machine.address()})
+		private = fmt.Sprintf(`{"network":%d,"ip":%q}`, hetznerNetwork, machine.address())
 	}
-	// A server is off for part of its create, and reads as running until its guest has shut down.
-	status := map[State]string{Booting: "off", Running: "running", Stopping: "running", Off: "off", Deleting: "deleting"}
-	return object{
-		"id": machine.ID, "name": machine.Name, "status": status[machine.State], "labels": machine.Labels,
-		"locked": machine.State == Booting || machine.State == Deleting, "created": machine.created.UTC(),
-		"location": object{"name": machine.Zone}, "protection": object{"delete": machine.Protected},
-		"public_net": object{"ipv4": object{"ip": machine.publicAddress()}, "ipv6": nil}, "private_net": private,
+	labels := make([]string, 0, len(machine.Labels))
+	for key, value := range machine.Labels {
+		labels = append(labels, `"`+key+`":"`+value+`"`) // Hetzner's labels have nothing to escape
 	}
+	return fmt.Appendf(nil, `{"id":%d,"name":%q,"status":%q,"labels":{%s},"locked":%t,"created":%q,"location":{"name":%q},`+
+		`"protection":{"delete":%t},"public_net":{"ipv4":{"ip":%q},"ipv6":null},"private_net":[%s]}`,
+		machine.ID, machine.Name, hetznerStates[machine.State], strings.Join(labels, ","), machine.State == Booting || machine.State == Deleting,
+		machine.created.UTC().Format(time.RFC3339), machine.Zone, machine.Protected, machine.publicAddress(), private)
 }
 
 func (h *hetzner) changeTargets(action string, body []byte) Reply {
