@@ -27,6 +27,11 @@ const (
 
 // call runs the program once.
 func (p *program) call(ctx context.Context, timeout time.Duration, ask request) (reply, error) {
+	leave, err := gateFor(ask.Operation).enter(ctx)
+	if err != nil {
+		return reply{}, p.failed(ask.Operation, err)
+	}
+	defer leave()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no reply within %s: %w", timeout, context.DeadlineExceeded))
 	defer cancel()
 	deadline, _ := ctx.Deadline()
@@ -37,7 +42,6 @@ func (p *program) call(ctx context.Context, timeout time.Duration, ask request) 
 	} else if ask.Config = p.block.Config; ask.Config == nil {
 		ask.Config = map[string]any{}
 	}
-	var err error
 	if ask.StateDir, err = filepath.Abs(p.options.Dir); err != nil {
 		return reply{}, p.failed(ask.Operation, err)
 	}
