@@ -22,6 +22,8 @@ const (
 type listing struct {
 	calling bool
 	next    schemas.LogTime
+	// staggered says that the first, random, interval has begun.
+	staggered bool
 	// unread is a successful result that no step has seen.
 	unread *Result
 	// known says that one has been read. The last began at began and showed own of this installation's instances.
@@ -72,7 +74,12 @@ func (s *step) scheduleListings() {
 			s.listings[template] = l
 		}
 		if !l.calling && s.due(max(l.next, s.limited.until)) {
-			l.calling, l.next = true, s.now.Add(s.traits(template).ListInterval)
+			interval := s.traits(template).ListInterval
+			if !l.staggered {
+				// A restart lists every group at once. One longer wait, by a random amount, keeps that from recurring.
+				l.staggered, interval = true, interval+time.Duration(s.random.Int64N(int64(interval)))
+			}
+			l.calling, l.next = true, s.now.Add(interval)
 			s.plan.Calls = append(s.plan.Calls, Call{Op: OpList, Template: template, Timeout: listTimeout, Began: s.now})
 		}
 	}
