@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,6 +19,10 @@ import (
 
 // MaxPayload is the message size that a server must allow: a checkpoint of the largest group.
 const MaxPayload = 8 << 20
+
+// duplicateWindow is the least that a server allows. Fences do the work of
+// message ids here, and a server reads the whole window again when it starts.
+const duplicateWindow = 100 * time.Millisecond
 
 // formatKey is the stream's metadata entry that holds its format version.
 const formatKey = "tideline.format"
@@ -68,6 +73,7 @@ func create(ctx context.Context, conn *nats.Conn, options Options) (*Log, error)
 		Replicas:           cmp.Or(options.Replicas, 1),
 		DenyDelete:         true,
 		AllowAtomicPublish: true,
+		Duplicates:         duplicateWindow,
 		Metadata:           map[string]string{formatKey: strconv.Itoa(schemas.FormatVersion)},
 	})
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
