@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -26,7 +27,10 @@ const (
 )
 
 // Role is the collector's shell: it feeds a Ledger from the bus, and logs the windows.
-type Role struct{}
+type Role struct {
+	// Samples, if set, is the connection that samples come in on, in place of the session's.
+	Samples *nats.Conn
+}
 
 // Name is the collector's role.
 func (Role) Name() schemas.Role { return schemas.RoleCollector }
@@ -46,13 +50,13 @@ type shell struct {
 }
 
 // Run collects one group's samples.
-func (Role) Run(ctx context.Context, session *stage.Session) error {
+func (r Role) Run(ctx context.Context, session *stage.Session) error {
 	s := &shell{session: session, began: time.Now(), beganAt: session.Now()}
 	s.ledger = NewLedger(s.beganAt)
 	if !s.sync() {
 		return nil
 	}
-	samples, err := session.Conn().Subscribe(schemas.SampleSubject(session.Name, "*"), s.receive)
+	samples, err := cmp.Or(r.Samples, session.Conn()).Subscribe(schemas.SampleSubject(session.Name, "*"), s.receive)
 	if err != nil {
 		return fmt.Errorf("subscribe to samples: %w", err)
 	}

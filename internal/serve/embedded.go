@@ -58,16 +58,27 @@ func (s *Server) startBroker(ctx context.Context, options *server.Options) (*ser
 	if ctx.Err() != nil {
 		return nil, link{}, context.Cause(ctx)
 	}
-	conn, err := nats.Connect("", append(s.controlOptions(), nats.InProcessServer(broker), nats.Timeout(handshakeTimeout),
-		nats.UserInfo(auth.TheControl.User(), s.secret.Password(auth.TheControl)))...)
+	conn, err := s.connectInProcess(broker)
 	if err != nil {
-		return nil, link{}, fmt.Errorf("connect to the embedded bus: %w", err)
+		return nil, link{}, err
 	}
-	s.onClose(conn.Close)
+	if s.samples, err = s.connectInProcess(pacedServer{broker}); err != nil {
+		return nil, link{}, err
+	}
 	return broker, link{conn: conn, clients: door, admit: func(authority *auth.Authority) error {
 		decide.Do(func() { door.Admit(authority) })
 		return nil
 	}}, nil
+}
+
+func (s *Server) connectInProcess(broker nats.InProcessConnProvider) (*nats.Conn, error) {
+	conn, err := nats.Connect("", append(s.controlOptions(), nats.InProcessServer(broker), nats.Timeout(handshakeTimeout),
+		nats.UserInfo(auth.TheControl.User(), s.secret.Password(auth.TheControl)))...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the embedded bus: %w", err)
+	}
+	s.onClose(conn.Close)
+	return conn, nil
 }
 
 // controlOptions are those of the control plane's connection to any bus.

@@ -44,7 +44,7 @@ func (s *Server) roles() []stage.Role {
 
 func (s *Server) allRoles() []stage.Role {
 	return []stage.Role{
-		collector.Role{},
+		collector.Role{Samples: s.samples},
 		decider.Role{},
 		actuator.Role{Installation: s.dir.ID, Dir: s.dir.Path(groupsFolder), Open: s.open, Enroll: s.Enroll},
 		health.Role{},

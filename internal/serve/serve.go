@@ -46,8 +46,10 @@ type Config struct {
 	// AgentDirs are searched for the agent's binaries. Default: beside this executable, and /usr/lib/tideline.
 	AgentDirs []string
 	// Open opens providers. Default: registry.Open.
-	Open   provider.Open
-	Logger zerolog.Logger
+	Open provider.Open
+	// OnServing, if set, is called once the log has been recovered and clients are let in.
+	OnServing func()
+	Logger    zerolog.Logger
 }
 
 // Network is where the embedded bus listens, and what other machines are told.
@@ -76,6 +78,8 @@ type Server struct {
 	dir    *datadir.Dir
 	secret auth.Secret
 	routes routes
+	// samples is the collector's own connection to an embedded bus, or nil.
+	samples *nats.Conn
 	// diskFull says that the embedded bus has run out of space.
 	diskFull atomic.Bool
 	// vacant, on a cluster, names the roles that a group needs and no copy runs.
@@ -183,6 +187,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.config.Logger.Info().Str("url", s.routes.local.URL).Str("advertised", s.routes.remote.URL).Str("data", s.dir.Path()).
 		Str("installation", s.dir.ID).Msg("serving")
+	if s.config.OnServing != nil {
+		s.config.OnServing()
+	}
 	return nil
 }
 
