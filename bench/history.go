@@ -144,7 +144,7 @@ func (h *historian) create() error {
 		err = errors.Join(err, h.append("", &schemas.Claim{Role: role, Writer: "bench"}))
 		h.claims[role] = h.replica.Position
 	}
-	if err != nil {
+	if err := errors.Join(err, h.decide()); err != nil {
 		return err
 	}
 	if h.windower.Sync(h.replica.State); !h.replica.Managed() {

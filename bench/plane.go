@@ -50,6 +50,8 @@ type plane struct {
 	serve  *process
 	client *api.Client
 	log    *bus.Log
+	// site is the dashboard's address, once a route has been asked.
+	site string
 }
 
 // newPlane does not start serve.

@@ -58,6 +58,11 @@ func measureRestart(r *run) error {
 			return err
 		}
 	}
+	began := time.Now()
+	if err := p.verify(groupName(groups - 1)); err != nil {
+		return err
+	}
+	r.figure("export of one group from that log, and its replay", time.Since(began).Seconds(), "s")
 	return nil
 }
 
