@@ -224,3 +224,12 @@ func TestANewCollectorWaitsOnlyForThoseWhoWereReporting(t *testing.T) {
 		assert.Equal(t, want, second, "%d reported before", before)
 	}
 }
+
+func TestOnlyAnAgentThatIsAboutToReportIsExpected(t *testing.T) {
+	b := newBench(t, managed+"autoscalingPolicy: {maxNumReplicas: 9, cpuUtilization: {}}")
+	assert.False(t, b.Expecting(b.now), "no agent has been heard")
+	b.send("a", schemas.Sample{CPU: new(1.0)})
+	for age, expected := range map[time.Duration]bool{200: false, 900: true, 1200: true, 2200: false} {
+		assert.Equal(t, expected, b.Expecting(b.now.Add(age*time.Millisecond)), "after %d ms", age)
+	}
+}

@@ -12,6 +12,15 @@ import (
 // maxInvalidText bounds a source's own words in the log.
 const maxInvalidText = 200
 
+// Expecting says whether an agent's next sample is about due, or a little late.
+func (l *Ledger) Expecting(now schemas.LogTime) bool {
+	const aboutDue, missed = 700 * time.Millisecond, 1500 * time.Millisecond
+	return slices.ContainsFunc(l.ordered, func(m *member) bool {
+		age := now.Sub(m.heard)
+		return m.latest != nil && age > aboutDue && age < missed
+	})
+}
+
 // Read sums up the ledger. The reading is valid until the next call.
 func (l *Ledger) Read(now schemas.LogTime) *Reading {
 	l.forgetTheGone(now)

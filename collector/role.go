@@ -21,6 +21,9 @@ const (
 	// report on the second, so by then it holds one coherent snapshot. An agent
 	// whose clock disagrees is only read up to a second later.
 	beatDelay = 200 * time.Millisecond
+	// A large fleet's beat takes longer to come in. The reading is put off for
+	// it by beatGrace, up to maxGraces times, which is quicker than a second later.
+	beatGrace, maxGraces = 100 * time.Millisecond, 3
 	// A group's samples queue up to here, and a flood beyond it costs only that group.
 	maxQueuedSamples = 2 * schemas.MaxGroupSize
 	maxQueuedBytes   = 32 << 20
@@ -72,13 +75,18 @@ func (r Role) Run(ctx context.Context, session *stage.Session) error {
 
 	beat := time.NewTimer(untilBeat())
 	defer beat.Stop()
-	for overflowed := 0; ; {
+	for overflowed, graces := 0, 0; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-session.Changed():
 			s.sync()
 		case <-beat.C:
+			if graces++; graces <= maxGraces && s.expecting() {
+				beat.Reset(beatGrace)
+				continue
+			}
+			graces = 0
 			total, _ := samples.Dropped()
 			window := s.tick(max(0, total-overflowed))
 			if overflowed = total; window != nil {
@@ -110,6 +118,12 @@ func (s *shell) sync() (exists bool) {
 		}
 	})
 	return exists
+}
+
+func (s *shell) expecting() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ledger.Expecting(s.now())
 }
 
 func (s *shell) tick(overflowed int) *schemas.Window {
