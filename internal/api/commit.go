@@ -23,10 +23,10 @@ const settlePause = 250 * time.Millisecond
 // A draft is a private copy of a group's fold, on which a change is tried.
 type draft struct {
 	*group.State
-	// origin is what it was copied from, or nil for a group that the log has never had.
-	origin *schemas.Checkpoint
-	now    schemas.LogTime
-	fence  bus.Fence
+	// decider is the encoded follower, or nil for a group that the log has never had.
+	decider []byte
+	now     schemas.LogTime
+	fence   bus.Fence
 }
 
 // A plan returns the event that a request needs, or nil if the group is already as asked.
@@ -79,11 +79,10 @@ func (s *Server) draft(ctx context.Context, name string) (*draft, error) {
 	}
 	g.Read(func(r *group.Replica, now schemas.LogTime) {
 		d.now = now
-		d.origin, err = r.Checkpoint()
+		if d.State, err = r.Clone(); err == nil {
+			d.decider, err = r.Follower.Marshal()
+		}
 	})
-	if err == nil {
-		d.State, err = group.Restore(d.origin)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("copy the state of %s: %w", name, err)
 	}

@@ -20,7 +20,7 @@ func (s *Server) rehearse(ctx context.Context, user string, file *schemas.Group,
 	}
 	core := decider.New()
 	if d.Exists() {
-		if err := core.Unmarshal(d.State, d.origin.Decider); err != nil {
+		if err := core.Unmarshal(d.State, d.decider); err != nil {
 			return nil, err
 		}
 	}

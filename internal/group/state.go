@@ -138,6 +138,26 @@ func (s *State) Marshal() ([]byte, error) {
 	return json.Marshal(s, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
+// Clone is a copy that shares nothing that a fold changes.
+func (s *State) Clone() (*State, error) {
+	// The instances, which are nearly all of a large group, are plain values that need no encoding.
+	rest := *s
+	rest.Roster.Instances = nil
+	data, err := rest.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	clone, err := Restore(&schemas.Checkpoint{Position: s.Position, Group: data})
+	if err != nil {
+		return nil, err
+	}
+	for _, instance := range s.Roster.Instances {
+		clone.Roster.Instances = append(clone.Roster.Instances, new(*instance))
+	}
+	clone.Roster.recount()
+	return clone, nil
+}
+
 // Restore is the state that a checkpoint holds.
 func Restore(checkpoint *schemas.Checkpoint) (*State, error) {
 	if err := CheckFormat(checkpoint.Format); err != nil {
