@@ -110,8 +110,20 @@ func (l *level) add(p point) bool {
 	if l.runLength++; l.runLength < shiftReadings {
 		return false
 	}
+	if l.fading() {
+		l.runLength = copy(l.run[:], l.run[1:])
+		return false
+	}
 	l.confirmShift()
 	return l.runUp
+}
+
+// fading says whether a full run upwards is already falling back. Where clocks
+// disagree, or samples are late, a one-second blip reaches into a third reading.
+func (l *level) fading() bool {
+	const keeps = 0.75
+	before, last := l.run[shiftReadings-2].whole()-l.mean, l.run[shiftReadings-1].whole()-l.mean
+	return l.runUp && last < keeps*before && before-last > l.threshold()
 }
 
 func (l *level) threshold() float64 {

@@ -50,6 +50,8 @@ type shell struct {
 	mu       sync.Mutex
 	ledger   *Ledger
 	windower Windower
+	// news says that a sample has come since the last reading.
+	news bool
 }
 
 // Run collects one group's samples.
@@ -82,11 +84,16 @@ func (r Role) Run(ctx context.Context, session *stage.Session) error {
 		case <-session.Changed():
 			s.sync()
 		case <-beat.C:
-			if graces++; graces <= maxGraces && s.expecting() {
+			expecting, news := s.awaited()
+			if graces++; expecting && graces <= maxGraces {
 				beat.Reset(beatGrace)
 				continue
 			}
-			graces = 0
+			// To read the last second again would make a blip look longer than it was.
+			if graces = 0; expecting && !news {
+				beat.Reset(untilBeat())
+				continue
+			}
 			total, _ := samples.Dropped()
 			window := s.tick(max(0, total-overflowed))
 			if overflowed = total; window != nil {
@@ -120,16 +127,17 @@ func (s *shell) sync() (exists bool) {
 	return exists
 }
 
-func (s *shell) expecting() bool {
+func (s *shell) awaited() (expecting, news bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ledger.Expecting(s.now())
+	return s.ledger.Expecting(s.now()), s.news
 }
 
 func (s *shell) tick(overflowed int) *schemas.Window {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.now()
+	s.news = false
 	s.ledger.Drop(overflowed)
 	return s.windower.Add(now, s.ledger.Read(now))
 }
@@ -165,6 +173,7 @@ func (s *shell) observe(source string, message []byte) *schemas.Directive {
 		s.ledger.Drop(1)
 		return nil
 	}
+	s.news = true
 	return s.ledger.Observe(source, sample, now)
 }
 
