@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tideline/tideline/actuator/provider"
+	"github.com/tideline/tideline/internal/group"
 )
 
 // address is from a range kept for documentation. Nothing ever dials it.
@@ -30,6 +31,10 @@ type Machine struct {
 	cpu       float64
 	counters  map[string]float64
 	directive string
+	// inService is what that version of that roster says of the machine.
+	inService bool
+	roster    *group.Roster
+	version   uint64
 }
 
 func (m *Machine) booted() bool { return m.world.elapsed-m.Created >= m.world.BootTime }
@@ -40,8 +45,13 @@ func (m *Machine) Serving() bool {
 		return false
 	}
 	// The balancer follows the log.
-	logged := m.world.truth.Roster.Find(m.Name)
-	return logged != nil && logged.Incarnation == m.Incarnation && logged.InService()
+	truth := m.world.truth
+	if m.roster != &truth.Roster || m.version != truth.Roster.Version {
+		logged := truth.Roster.Find(m.Name)
+		m.roster, m.version = &truth.Roster, truth.Roster.Version
+		m.inService = logged != nil && logged.Incarnation == m.Incarnation && logged.InService()
+	}
+	return m.inService
 }
 
 // Fleet is a provider with a balancer, whose calls succeed at once.
