@@ -53,7 +53,7 @@ SYS { %s }
 }
 system_account: SYS
 authorization {
-  timeout: 30
+  timeout: 10
   auth_callout { issuer: %s, account: TIDELINE_CALLOUT, auth_users: [%s] }
 }
 `, v.Accounts(users[0]), users[1], users[2], public, strings.Join(names, ", ")), nil

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -16,10 +17,13 @@ import (
 
 const (
 	// firstPatience is how long a consumer may be silent before it is checked.
-	// It doubles with each consumer in a row that brings nothing.
+	// It doubles with each one in a row that brings nothing, as it may be slow rather than lost.
 	firstPatience = 2 * time.Second
-	// maxAttempts is how many such consumers it takes for a read to fail.
-	maxAttempts = 5
+	maxPatience   = 16 * time.Second
+	// askTimeout is short, since a question that was sent during an election is never answered.
+	askTimeout = 3 * time.Second
+	// maxAttempts is how many failures in a row end a read.
+	maxAttempts = 10
 	retryPause  = 500 * time.Millisecond
 )
 
@@ -60,7 +64,7 @@ func (l *Log) Read(ctx context.Context, query Query, each func(Message) error) e
 
 // Follow calls each for the messages that match, now and later, in order and across
 // reconnections and changes of leader. It returns when ctx ends, when each
-// returns an error, or when the log has been out of reach for a minute or so.
+// returns an error, or when the log has been out of reach for some time.
 func (l *Log) Follow(ctx context.Context, query Query, each func(Message) error) error {
 	return (&reader{log: l, query: query, each: each, follow: true}).run(ctx)
 }
@@ -76,15 +80,15 @@ type reader struct {
 
 	// end is the sequence at which a read that does not follow is complete.
 	end uint64
-	// failures counts the consumers since one last proved to work.
-	failures int
+	// failures counts the attempts, and consumers those made, since one last proved to work.
+	failures, consumers int
 	// verdict is what each returned.
 	verdict error
 }
 
 func (r *reader) run(ctx context.Context) error {
 	for {
-		err := r.consume(ctx, firstPatience<<r.failures)
+		err := r.consume(ctx, min(firstPatience<<r.consumers, maxPatience))
 		r.failures++
 		switch {
 		case errors.Is(r.verdict, ErrStop), err == nil:
@@ -98,20 +102,17 @@ func (r *reader) run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryPause * time.Duration(r.failures-1)):
+		case <-time.After(retryPause * time.Duration(min(r.failures-1, 2))):
 		}
 	}
 }
 
 func (r *reader) consume(ctx context.Context, patience time.Duration) error {
-	if !r.follow {
-		last, err := r.unread(ctx, patience)
-		if err != nil || last == 0 {
-			return err
-		} else if r.end == 0 {
-			r.end = last
-		}
+	last, err := r.unread(ctx)
+	if err != nil || last == 0 && !r.follow {
+		return err
 	}
+	r.end, r.consumers = cmp.Or(r.end, last), r.consumers+1
 	messages, release, err := r.open(ctx, patience)
 	if err != nil {
 		return err
@@ -124,10 +125,10 @@ func (r *reader) consume(ctx context.Context, patience time.Duration) error {
 			if owed > r.query.After {
 				return errStalled
 			}
-			if owed, err = r.unread(ctx, patience); err != nil || owed == 0 && !r.follow {
+			if owed, err = r.unread(ctx); err != nil || owed == 0 && !r.follow {
 				return err
 			} else if owed == 0 {
-				r.failures = 0
+				r.failures, r.consumers = 0, 0
 			}
 			continue
 		} else if err != nil {
@@ -143,7 +144,7 @@ func (r *reader) consume(ctx context.Context, patience time.Duration) error {
 		if meta.Sequence.Stream <= r.query.After {
 			continue
 		}
-		r.query.After, r.failures = meta.Sequence.Stream, 0
+		r.query.After, r.failures, r.consumers = meta.Sequence.Stream, 0, 0
 		if r.verdict = r.each(messageOf(raw, meta)); r.verdict != nil || !r.follow && r.query.After >= r.end {
 			return r.verdict
 		}
@@ -151,8 +152,8 @@ func (r *reader) consume(ctx context.Context, patience time.Duration) error {
 }
 
 // unread is the sequence of the last message that matches, or 0 if nothing is left to read.
-func (r *reader) unread(ctx context.Context, patience time.Duration) (sequence uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (r *reader) unread(ctx context.Context) (sequence uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	subjects := r.query.Subjects
 	if len(subjects) == 0 {
