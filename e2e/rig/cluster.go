@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -65,6 +66,16 @@ func freePort(taken []string) int {
 	}
 }
 
+// awaitDialler holds a route while the node that dialled it is cut off. Finding that node is slow, so it waits until one is.
+func (r *Rig) awaitDialler(port int) func() {
+	dialler := sync.OnceValue(func() *Proxy { return r.routesOf(port) })
+	return func() {
+		if slices.ContainsFunc(r.Nodes, func(n *Node) bool { return n.Routes.isCut() }) && dialler() != nil {
+			dialler().await()
+		}
+	}
+}
+
 // routesOf is the Routes of the node that has dialled from a port, or nil if that has ended.
 func (r *Rig) routesOf(port int) *Proxy {
 	proc, err := procfs.NewDefaultFS()
@@ -87,7 +98,7 @@ func (r *Rig) routesOf(port int) *Proxy {
 	return nil
 }
 
-func (r *Rig) proxy(target string, origin func(port int) *Proxy) (*Proxy, error) {
+func (r *Rig) proxy(target string, origin func(port int) func()) (*Proxy, error) {
 	p, err := newProxy(target, origin)
 	if err == nil {
 		r.closers = append(r.closers, p.close)
@@ -112,7 +123,7 @@ func (r *Rig) Configure(ctx context.Context, data string) error {
 		return err
 	}
 	for _, n := range r.Nodes {
-		if n.Routes, err = r.proxy(loopback(n.port+routeOffset), r.routesOf); err != nil {
+		if n.Routes, err = r.proxy(loopback(n.port+routeOffset), r.awaitDialler); err != nil {
 			return err
 		}
 	}

@@ -11,8 +11,8 @@ import (
 type Proxy struct {
 	listener net.Listener
 	target   string
-	// origin, if set, finds the proxy in front of whoever dialled. Cutting that one holds the connection too.
-	origin func(port int) *Proxy
+	// origin, if set, gives a further wait for the connection that was dialled from a port.
+	origin func(port int) (await func())
 
 	mu      sync.Mutex
 	flowing *sync.Cond
@@ -20,7 +20,7 @@ type Proxy struct {
 	conns   map[net.Conn]struct{}
 }
 
-func newProxy(target string, origin func(port int) *Proxy) (*Proxy, error) {
+func newProxy(target string, origin func(port int) func()) (*Proxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -69,6 +69,12 @@ func (p *Proxy) change(edit func()) {
 	p.flowing.Broadcast()
 }
 
+func (p *Proxy) isCut() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cuts > 0
+}
+
 func (p *Proxy) await() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -78,15 +84,13 @@ func (p *Proxy) await() {
 }
 
 func (p *Proxy) serve(client net.Conn) {
-	from := p
+	await := p.await
 	if p.origin != nil {
-		if from = p.origin(client.RemoteAddr().(*net.TCPAddr).Port); from == nil {
-			return
+		awaitOrigin := p.origin(client.RemoteAddr().(*net.TCPAddr).Port)
+		await = func() {
+			awaitOrigin()
+			p.await()
 		}
-	}
-	await := func() {
-		from.await()
-		p.await()
 	}
 	await()
 	server, err := net.Dial("tcp", p.target)
