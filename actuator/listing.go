@@ -151,8 +151,9 @@ func (s *step) readListing(l *listing, result *Result) {
 func (s *step) noteUnseen(l *listing, result *Result) {
 	l.unseen = nil
 	if partial, ok := errors.AsType[*provider.Unseen](result.Err); ok {
+		zones := s.zones(result.Template) // where they have no name, an instance may be anywhere
 		l.unseen = slices.DeleteFunc(slices.Clone(partial.Zones), func(zone string) bool {
-			return !slices.Contains(s.zones(result.Template), zone) && s.count(func(m *member) bool { return m.Zone == zone }) == 0
+			return zones[0] != "" && !slices.Contains(zones, zone) && s.count(func(m *member) bool { return m.Zone == zone }) == 0
 		})
 		l.whyUnseen = cmp.Or(l.whyUnseen, errorText(partial))
 	}
@@ -168,7 +169,7 @@ func (s *step) unseen(template, zone string) bool {
 }
 
 func (s *step) compare(m *member, listed *provider.Instance, l *listing, lag time.Duration) {
-	if listed == nil && slices.Contains(l.unseen, m.Zone) {
+	if listed == nil && len(l.unseen) > 0 && (m.Zone == "" || slices.Contains(l.unseen, m.Zone)) {
 		m.missed, m.vanished = 0, false
 		return
 	}

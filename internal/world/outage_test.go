@@ -54,6 +54,13 @@ func TestUnhealthyInstancesOfAnUnseenZoneAreMadeUpForElsewhere(t *testing.T) {
 	assert.Equal(t, 6, r.serving())
 }
 
+func TestAnInstanceWithNoZoneMayBeInTheUnseenOne(t *testing.T) {
+	r := start(t, 2, manual)
+	r.Unseen, r.List = []string{"b"}, func([]provider.Instance) []provider.Instance { return nil }
+	r.all(func(m *world.Machine) { m.Silent = true })
+	r.during(10*minute, "both stay", func() bool { return r.Fleet.Count(original) == 2 && r.Fleet.Created == 0 })
+}
+
 func TestADeletionWaitsOnlyForUnseenZonesOfItsOwn(t *testing.T) {
 	r := start(t, 0, manual+"zones: [a, b]")
 	r.cutOff("b")
