@@ -233,3 +233,18 @@ func TestOnlyAnAgentThatIsAboutToReportIsExpected(t *testing.T) {
 		assert.Equal(t, expected, b.Expecting(b.now.Add(age*time.Millisecond)), "after %d ms", age)
 	}
 }
+
+func TestAValueIsOverdueOnceItsSourceFallsBehindItsOwnPace(t *testing.T) {
+	b := newBench(t, managed+"autoscalingPolicy: {maxNumReplicas: 9, customMetricUtilizations: [{metric: busy, utilizationTarget: 1}]}")
+	for second := range 31 {
+		if b.send("a", one("busy", 1)); second%15 == 0 {
+			b.send("b", one("busy", 1))
+		}
+		b.pass(time.Second)
+	}
+	for _, want := range []int{0, 1, 1, 2} {
+		assert.Equal(t, want, b.signal().Overdue)
+		assert.Equal(t, 2, b.signal().Reporting)
+		b.pass(7 * time.Second)
+	}
+}

@@ -74,7 +74,9 @@ func (l *Ledger) readMember(m *member, initialization time.Duration, now schemas
 		}
 		signal.Present = true
 		signal.Total += meter.value
-		signal.Reporting++
+		if signal.Reporting++; meter.overdue(now) {
+			signal.Overdue++
+		}
 		if warm {
 			signal.WarmReporting++
 		} else {

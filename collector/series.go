@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tideline/tideline/schemas"
 )
@@ -75,6 +76,10 @@ func (in *input) readSeries(r *SignalReading, now schemas.LogTime) {
 		r.Sparse = r.Sparse || s.sparse
 		if s.fresh(now) {
 			r.Present, r.Total = true, r.Total+s.value
+			// Pushes keep no pace.
+			if s.overdue(now) && strings.HasPrefix(s.source, schemas.QuerySource) {
+				r.Overdue++
+			}
 		}
 	}
 }

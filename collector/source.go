@@ -17,6 +17,8 @@ const (
 	lateBy = 10 * time.Second
 	// Late samples that keep their pace for steadyFor come from a clock that was paused.
 	steadyFor = 3 * time.Second
+	// overdueBy is how far a source may fall behind its own pace before its last value is in doubt.
+	overdueBy = 4 * time.Second
 )
 
 // A meter holds the latest value of one gauge, or the latest rate of one counter.
@@ -25,6 +27,8 @@ type meter struct {
 	valued bool
 	at     schemas.LogTime
 	sparse bool
+	// pace is the time between values, or 0 until there are two.
+	pace time.Duration
 
 	count   float64
 	clock   int64
@@ -32,6 +36,11 @@ type meter struct {
 }
 
 func (m *meter) fresh(now schemas.LogTime) bool { return m.valued && now.Sub(m.at) < schemas.Freshness }
+
+// overdue says that a value which is still fresh should have been followed by another.
+func (m *meter) overdue(now schemas.LogTime) bool {
+	return m.pace > 0 && now.Sub(m.at) > m.pace+overdueBy
+}
 
 // usable is false for NaN too.
 func usable(value float64) bool { return value >= 0 && value <= maxValue }
@@ -42,6 +51,11 @@ func (m *meter) gauge(value float64, now schemas.LogTime) {
 	}
 	// One long pause is an outage; only a source that keeps to such a pace is sparse.
 	m.sparse = m.valued && now.Sub(m.at) > sparseInterval
+	if gap := max(time.Second, now.Sub(m.at)); m.valued && m.pace == 0 {
+		m.pace = gap
+	} else if m.valued {
+		m.pace = min(gap, 2*m.pace)
+	}
 	m.value, m.valued, m.at = value, true, now
 }
 

@@ -47,8 +47,10 @@ type SignalReading struct {
 	// Reporting is how many members report, and WarmReporting how many warm
 	// ones. A per-group metric needs neither.
 	Reporting, WarmReporting int
-	Sparse                   bool
-	Invalid                  string
+	// Overdue is as in schemas.Load.
+	Overdue int
+	Sparse  bool
+	Invalid string
 }
 
 // Signals are those that a group's readings hold: the policy's, and then CPU
@@ -88,6 +90,8 @@ type track struct {
 	// atCeiling is the readings running in which the same warm instances were saturated.
 	atCeiling, warm int
 	saturated       bool
+	// overdue is the most of any reading in the open window.
+	overdue int
 }
 
 // Sync takes up the group's spec. It is cheap when that has not changed.
@@ -162,7 +166,7 @@ func (w *Windower) noWorse(t *track, signal *SignalReading, reading *Reading) bo
 
 // read says whether the reading calls for a decision at once.
 func (t *track) read(r *SignalReading, warm int) bool {
-	if !r.Present {
+	if t.overdue = max(t.overdue, r.Overdue); !r.Present {
 		t.level, t.atCeiling, t.saturated = level{}, 0, false
 		return false
 	}
@@ -216,6 +220,7 @@ func (w *Windower) close(now schemas.LogTime, reading *Reading) *schemas.Window 
 func (t *track) fill(load *schemas.Load, r *SignalReading, warm int) {
 	t.close(load)
 	load.Reporting, load.Saturated = r.Reporting, t.saturated
+	load.Overdue, t.overdue = t.overdue, 0
 	if t.Kind == schemas.KindGroupUtilization {
 		load.Value, load.Reporting = r.Total, warm
 	}

@@ -211,6 +211,24 @@ func (c *Core) recommend(state *group.State, policy *schemas.Policy, need int) {
 	}
 }
 
+// overdue is how many instances a scale-in spares because reports are late, as
+// they are in an outage of the bus. It stays out of the history, so the scale-in only waits for them.
+func overdue(state *group.State) (spared int) {
+	if state.Window == nil {
+		return 0
+	}
+	for _, signal := range state.Signals {
+		switch load := state.Window.Load(signal.Name); {
+		case load == nil || load.Overdue <= 0:
+		case signal.Kind.PerGroup():
+			return schemas.MaxGroupSize
+		default:
+			spared = max(spared, min(load.Overdue, schemas.MaxGroupSize))
+		}
+	}
+	return spared
+}
+
 // setTarget applies the mode and the operator's word.
 func (c *Core) setTarget(state *group.State) {
 	o, policy := &c.Outcome, state.Policy()
@@ -225,7 +243,10 @@ func (c *Core) setTarget(state *group.State) {
 	if policy != nil {
 		stabilization = policy.Stabilization()
 		if mode := policy.ModeInForce(); mode == schemas.ModeOn || mode != schemas.ModeOff && o.Recommended >= o.Target {
-			o.Target, o.Rule = o.Recommended, o.RecommendedRule
+			held := min(o.Target, policy.MaxNumReplicas, o.Recommended+overdue(state))
+			if o.Target, o.Rule = o.Recommended, o.RecommendedRule; held > o.Target {
+				o.Target, o.Rule = held, schemas.RuleOverdue
+			}
 		}
 	}
 	if state.Pin != nil {

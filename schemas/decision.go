@@ -11,6 +11,7 @@ const (
 	RuleForecast       Rule = "FORECAST"
 	RuleSchedule       Rule = "SCHEDULE"
 	RuleSignalMissing  Rule = "SIGNAL_MISSING"
+	RuleOverdue        Rule = "REPORTS_OVERDUE"
 	RuleUnhealthy      Rule = "UNHEALTHY"
 	RuleStabilization  Rule = "STABILIZATION"
 	RuleScaleInControl Rule = "SCALE_IN_CONTROL"
