@@ -108,10 +108,10 @@ func (f *Fleet) List(context.Context) (listed []provider.Instance, _ error) {
 			listed = append(listed, m.Instance)
 		}
 	}
-	if f.world.Faults.List != nil {
-		listed = f.world.Faults.List(listed)
+	if f.world.List != nil {
+		listed = f.world.List(listed)
 	}
-	if unseen := f.world.Faults.Unseen; len(unseen) > 0 {
+	if unseen := f.world.Unseen; len(unseen) > 0 {
 		listed = slices.DeleteFunc(listed, func(i provider.Instance) bool { return slices.Contains(unseen, i.Zone) })
 		return listed, &provider.Unseen{Zones: unseen, Why: "no answer"}
 	}

@@ -178,8 +178,8 @@ func (p *plane) step() bool {
 	p.wake = plan.Wake
 	for _, call := range plan.Calls {
 		f := flight{Call: call, from: p}
-		if p.Faults.Call != nil && call.Op != actuator.OpLook {
-			f.CallFate = p.Faults.Call(call)
+		if p.Call != nil && call.Op != actuator.OpLook {
+			f.CallFate = p.Call(call)
 		}
 		f.lands = p.elapsed + f.Delay
 		p.calls = append(p.calls, f)
