@@ -210,28 +210,23 @@ func TestSurgesCloseWindowsEarlyAtALimitedRate(t *testing.T) {
 	assert.Equal(t, []int{0, 10, 20, 27, 30, 33, 36, 39}, closed)
 }
 
-func TestANewCollectorWaitsOnlyForThoseWhoWereReporting(t *testing.T) {
-	for before, want := range map[int]int{2: 15, 1: 3} {
+func TestANewCollectorSoonLogsAndCallsTheUnheardOverdueAtFirst(t *testing.T) {
+	windows := func(signal collector.SignalReading) map[int][2]int {
 		b := newBench(t, managed+"autoscalingPolicy: {maxNumReplicas: 9}")
-		b.log(&schemas.Window{Members: 2, Warm: 2, Loads: []schemas.Load{{Signal: schemas.SignalCPU, Seconds: 10, Reporting: before}}})
+		b.log(&schemas.Window{Members: 2, Warm: 2, Loads: []schemas.Load{{Signal: schemas.SignalCPU, Seconds: 10, Reporting: 2}}})
 		var w collector.Windower
 		w.Sync(b.state)
-		oneSilent := collector.Reading{Members: 2, Warm: 2, Signals: []collector.SignalReading{{Present: true, Total: 0.5, Reporting: 1, WarmReporting: 1}}}
-		second := 0
-		for w.Add(schemas.LogTime(1000*second), &oneSilent) == nil {
-			second++
+		closed := map[int][2]int{}
+		for second := range 24 {
+			if window := w.Add(schemas.LogTime(1000*second), &collector.Reading{Members: 2, Warm: 2, Signals: []collector.SignalReading{signal}}); window != nil {
+				closed[second] = [2]int{window.Loads[0].Reporting, window.Loads[0].Overdue}
+			}
 		}
-		assert.Equal(t, want, second, "%d reported before", before)
+		return closed
 	}
-}
-
-func TestOnlyAnAgentThatIsAboutToReportIsExpected(t *testing.T) {
-	b := newBench(t, managed+"autoscalingPolicy: {maxNumReplicas: 9, cpuUtilization: {}}")
-	assert.False(t, b.Expecting(b.now), "no agent has been heard")
-	b.send("a", schemas.Sample{CPU: new(1.0)})
-	for age, expected := range map[time.Duration]bool{200: false, 900: true, 1200: true, 2200: false} {
-		assert.Equal(t, expected, b.Expecting(b.now.Add(age*time.Millisecond)), "after %d ms", age)
-	}
+	oneHeard := collector.SignalReading{Present: true, Total: 0.5, Reporting: 1, WarmReporting: 1}
+	assert.Equal(t, map[int][2]int{3: {2, 1}, 13: {2, 1}, 23: {1, 0}}, windows(oneHeard))
+	assert.Equal(t, map[int][2]int{15: {0, 0}}, windows(collector.SignalReading{}))
 }
 
 func TestAValueIsOverdueOnceItsSourceFallsBehindItsOwnPace(t *testing.T) {

@@ -18,7 +18,8 @@ const (
 	// startWait is how long a new collector waits to hear from everyone. To
 	// call them silent sooner would restart stabilization after every restart.
 	startWait = 15 * time.Second
-	// shortStartWait is how long it waits for those who were silent in the last window too.
+	// shortStartWait is how long it holds its first window back if it has heard
+	// from some. For the rest of startWait, the others count as overdue.
 	shortStartWait = 3 * time.Second
 	// saturation is the mean CPU from which the true demand is hidden.
 	saturation = 0.95
@@ -68,8 +69,9 @@ type Windower struct {
 	period  time.Duration
 	tracks  []*track
 	started bool
-	// previous is the last window before this collector began, if any.
+	// previous is the last window before this collector began, at began.
 	previous *schemas.Window
+	began    schemas.LogTime
 	// listening says that the first reading has come, and opened is when the open window did.
 	listening bool
 	opened    schemas.LogTime
@@ -99,7 +101,10 @@ func (w *Windower) Sync(state *group.State) {
 	if state.Spec == w.spec {
 		return
 	}
-	w.spec, w.period, w.previous = state.Spec, state.Spec.Window(), state.Window
+	if w.spec == nil {
+		w.previous = state.Window
+	}
+	w.spec, w.period = state.Spec, state.Spec.Window()
 	old := w.tracks
 	w.tracks = nil
 	for i, signal := range Signals(state) {
@@ -116,7 +121,7 @@ func (w *Windower) Sync(state *group.State) {
 // Add takes one second's reading, and returns the window that it closes, or nil.
 func (w *Windower) Add(now schemas.LogTime, reading *Reading) *schemas.Window {
 	if !w.listening {
-		w.listening, w.opened = true, now
+		w.listening, w.opened, w.began = true, now, now
 	}
 	w.dropped += reading.Dropped
 	elapsed := now.Sub(w.opened) + tickSlack
@@ -138,12 +143,12 @@ func (w *Windower) Add(now schemas.LogTime, reading *Reading) *schemas.Window {
 	return w.close(now, reading)
 }
 
-// heardEveryone makes do, if lenient, with all that the previous window had.
+// heardEveryone makes do, if lenient, with some word of each signal that the previous window had.
 func (w *Windower) heardEveryone(reading *Reading, lenient bool) bool {
 	for i, t := range w.tracks {
 		signal := &reading.Signals[i]
 		switch {
-		case t.extra, lenient && w.noWorse(t, signal, reading):
+		case t.extra, lenient && w.previous != nil && (signal.Present || w.before(t).Seconds == 0):
 		case t.Kind.PerGroup() && !signal.Present, !t.Kind.PerGroup() && signal.Reporting < reading.Members:
 			return false
 		}
@@ -151,17 +156,12 @@ func (w *Windower) heardEveryone(reading *Reading, lenient bool) bool {
 	return true
 }
 
-// noWorse says whether as many of a signal's sources report as in the previous window.
-func (w *Windower) noWorse(t *track, signal *SignalReading, reading *Reading) bool {
-	if w.previous == nil {
-		return false
+// before is a signal's load in the previous window, or the zero Load.
+func (w *Windower) before(t *track) schemas.Load {
+	if w.previous != nil && w.previous.Load(t.Name) != nil {
+		return *w.previous.Load(t.Name)
 	}
-	return slices.ContainsFunc(w.previous.Loads, func(load schemas.Load) bool {
-		if t.Kind.PerGroup() {
-			return load.Signal == t.Name && load.Seconds == 0
-		}
-		return load.Signal == t.Name && signal.Reporting >= min(load.Reporting, reading.Members)
-	})
+	return schemas.Load{}
 }
 
 // read says whether the reading calls for a decision at once.
@@ -211,7 +211,11 @@ func (w *Windower) close(now schemas.LogTime, reading *Reading) *schemas.Window 
 		}
 		window.Loads = append(window.Loads, schemas.Load{Signal: t.Name, Sparse: r.Sparse, Invalid: r.Invalid})
 		if r.Present {
-			t.fill(&window.Loads[len(window.Loads)-1], r, reading.Warm)
+			load := &window.Loads[len(window.Loads)-1]
+			if t.fill(load, r, reading.Warm); now.Sub(w.began) < startWait && !t.Kind.PerGroup() {
+				unheard := max(0, min(w.before(t).Reporting, reading.Members)-load.Reporting)
+				load.Reporting, load.Overdue = load.Reporting+unheard, load.Overdue+unheard
+			}
 		}
 	}
 	return window

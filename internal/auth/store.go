@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -75,7 +76,7 @@ func (a *Authority) read(ctx context.Context, follow bool) error {
 			return nil
 		}
 	}
-	return errors.Join(errors.New("read the credentials: the watch ended"), ctx.Err())
+	return fmt.Errorf("read the credentials: the watch ended: %w", cmp.Or(ctx.Err(), nats.ErrDisconnected))
 }
 
 func (a *Authority) decode(update jetstream.KeyValueEntry) *Issued {

@@ -26,6 +26,9 @@ func Transient(err error) bool {
 		return refusal.Code == http.StatusServiceUnavailable ||
 			slices.Contains([]jetstream.ErrorCode{noPeers, streamOffline, consumerOffline}, refusal.ErrorCode)
 	}
+	if refusal, ok := errors.AsType[*nats.APIError](err); ok { // a bucket's watch uses the older API
+		return refusal.Code == http.StatusServiceUnavailable
+	}
 	return slices.ContainsFunc(passing, func(known error) bool { return errors.Is(err, known) })
 }
 
