@@ -102,6 +102,9 @@ func (c *Core) weighNeeds(state *group.State) (need int) {
 		if !a.Missing {
 			a.Forecast = s.predicted(spec, c.Wall)
 		}
+		if spec.Kind == schemas.KindCPU {
+			a.Value = min(a.Value, 1) // the smoothed load may have been spread over more instances than are left
+		}
 		o.Asks = append(o.Asks, a)
 		if missing = missing || a.Missing; a.Missing {
 			continue
