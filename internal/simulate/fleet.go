@@ -30,6 +30,14 @@ func (p *phase) advance(now schemas.LogTime) {
 	}
 }
 
+// release lets up to count instances out early, if the oldest cohort is the one that is due at until.
+func (p *phase) release(count int, until schemas.LogTime) {
+	if count > 0 && len(p.cohorts) > 0 && p.cohorts[0].until == until {
+		count = min(count, p.cohorts[0].count)
+		p.cohorts[0].count, p.count = p.cohorts[0].count-count, p.count-count
+	}
+}
+
 func (p *phase) removeNewest(count int) {
 	for count > 0 && len(p.cohorts) > 0 {
 		newest := &p.cohorts[len(p.cohorts)-1]

@@ -48,6 +48,10 @@ type WhatIf struct {
 	lastWall      time.Time
 	actual, tried *scorer
 	unknown       []Unknown
+	// inheritedDue is when the instances that were booting at the start of the trial serve, at the latest.
+	inheritedDue schemas.LogTime
+	// lastServing is the recorded number of serving instances in the last window that was played.
+	lastServing int
 }
 
 // An input is a recorded signal.
@@ -113,7 +117,8 @@ func (w *WhatIf) begin(window *schemas.Window, wall time.Time) error {
 	if err := l.order(schemas.Spec{Action: schemas.ActionResize, Size: &window.Members}); err != nil {
 		return err
 	}
-	l.fleet.booting.enter(window.Members-window.Serving, l.now.Add(w.bootTime()))
+	w.inheritedDue, w.lastServing = l.now.Add(w.bootTime()), window.Serving
+	l.fleet.booting.enter(window.Members-window.Serving, w.inheritedDue)
 	l.fleet.initializing.enter(window.Members-window.Warm, l.now.Add(l.fleet.initialization))
 	w.loop, w.seen, w.lastAt, w.lastWall = l, make([]bool, len(l.demands)), window.At, wall
 	start := wall.Truncate(time.Second).UTC()
@@ -161,6 +166,10 @@ func (w *WhatIf) play(window *schemas.Window, wall time.Time) error {
 	}
 	seconds := int(window.At.Sub(from).Round(time.Second) / time.Second)
 	w.lastAt, w.lastWall, l.fleet.bootTime = from.Add(time.Duration(seconds)*time.Second), wall, w.bootTime()
+	if w.BootTime == nil { // the log shows when those came up, whatever the policy
+		l.fleet.booting.release(window.Serving-w.lastServing, w.inheritedDue)
+	}
+	w.lastServing = window.Serving
 	clear(l.demands)
 	for i := range w.inputs {
 		in := &w.inputs[i]

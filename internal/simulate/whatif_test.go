@@ -107,6 +107,20 @@ func TestWhatIfStartsWithTheHistoryBeforeIt(t *testing.T) {
 	assert.WithinDuration(t, monday.Add(20*time.Minute), tried.Series[shrunk].Time, 30*time.Second)
 }
 
+func TestWhatIfOnANewGroupServesAsSoonAsItsFirstInstancesDid(t *testing.T) {
+	_, log := record(t, runOf(t, cpuPolicy), jump(2, 2))
+	for _, r := range log {
+		if window, ok := r.Data.(*schemas.Window); ok {
+			window.Serving, window.Warm = 0, 0
+			break
+		}
+	}
+	runs := mustTry(t, WhatIf{File: fileOf(t, cpuPolicy)}, log).Runs
+
+	assert.Zero(t, runs[0].Unserved)
+	assert.Zero(t, runs[1].Unserved)
+}
+
 func TestBootTimeIsTheMeanOfThoseThatCameUp(t *testing.T) {
 	b := bootTimes{created: map[string]schemas.LogTime{}}
 	assert.Equal(t, time.Minute, b.mean(time.Minute))
