@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,7 +27,12 @@ func applyCommand(a *app) *cobra.Command {
 		Long: "Create or update a group from its file. When the command returns, the change is on disk.\n" +
 			"Applying the same file again changes nothing. A pause and a pinned size stay in force.",
 		Example: "  tideline apply -f web.yaml --dry-run\n  tideline apply -f web.yaml\n  cat autoscaler.json | tideline apply -f - --name web",
-		Args:    cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("apply takes one file, after -f, as in: tideline apply -f %.200s", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dieOnSignal()
 			if len(paths) > 1 {
@@ -68,9 +72,9 @@ func (a *app) loadGroup(path string) (*schemas.Group, error) {
 	if path != "-" {
 		return groupfile.Load(path)
 	}
-	data, err := io.ReadAll(io.LimitReader(a.stdin, groupfile.MaxSize+1))
+	data, err := a.readStdin()
 	if err != nil {
-		return nil, fmt.Errorf("read stdin: %w", err)
+		return nil, err
 	}
 	file, err := groupfile.Parse("stdin", data)
 	if err != nil {

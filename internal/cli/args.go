@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -14,21 +15,45 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tideline/tideline/internal/api"
+	"github.com/tideline/tideline/internal/yamlfile"
 )
 
-// groupArgs accepts from least to most arguments, of which the first is a group's name.
-func groupArgs(least, most int) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
+// takes accepts from least to most arguments. It names a missing one as the command's Use does.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
-			return errors.New("an argument is missing")
+			names := strings.Fields(notPositional.ReplaceAllString(cmd.Use, ""))[1:]
+			return fmt.Errorf("%s is missing", names[len(args)])
 		case len(args) > most:
 			return fmt.Errorf("the argument %.80q is one too many", args[most])
-		case len(args) > 0:
-			return api.CheckName(args[0])
 		}
 		return nil
 	}
+}
+
+// notPositional matches, in a command's Use, a flag with its value and the dots of a list.
+var notPositional = regexp.MustCompile(` -\S+ \S+|\.\.\.`)
+
+// groupArgs is takes for a command whose first argument is a group's name.
+func groupArgs(least, most int) cobra.PositionalArgs {
+	return cobra.MatchAll(takes(least, most), func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return api.CheckName(args[0])
+	})
+}
+
+// checkRequiredFlags names a missing flag as it is typed, which cobra's own check does not.
+func checkRequiredFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if _, required := flag.Annotations[cobra.BashCompOneRequiredFlag]; required && !flag.Changed {
+			_, usage := pflag.UnquoteUsage(flag)
+			err = fmt.Errorf("--%s is missing: %s", flag.Name, usage)
+		}
+	})
+	return err
 }
 
 // explainNegative is a FlagErrorFunc for a command that takes a number, as a negative one looks like a flag.
@@ -37,6 +62,16 @@ func explainNegative(_ *cobra.Command, err error) error {
 		if _, notNumber := strconv.ParseFloat(unknown.GetSpecifiedShortnames(), 64); notNumber == nil {
 			return fmt.Errorf("-%s is negative; the number must be 0 or more", unknown.GetSpecifiedShortnames())
 		}
+	}
+	return err
+}
+
+// explainSetOnly is the FlagErrorFunc of update-autoscaling which, like gcloud's, lacks some flags of set-autoscaling.
+func explainSetOnly(cmd *cobra.Command, err error) error {
+	set, _, _ := cmd.Root().Find([]string{"set-autoscaling"})
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && set.Flags().Lookup(unknown.GetSpecifiedName()) != nil {
+		return fmt.Errorf("--%s is a flag of set-autoscaling, which replaces the whole policy; to change only that, edit the group file and apply it",
+			unknown.GetSpecifiedName())
 	}
 	return err
 }
@@ -67,6 +102,15 @@ func (a *app) open(path string) (io.ReadCloser, error) {
 		return nil, invalidf("%v", err)
 	}
 	return file, nil
+}
+
+// readStdin reads one byte more than a YAML file may have, so that its parser refuses a longer one.
+func (a *app) readStdin() ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(a.stdin, yamlfile.MaxSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("read stdin: %w", err)
+	}
+	return data, nil
 }
 
 // A durationFlag is a time that is not negative, such as 90s, 1h30m or 7d.

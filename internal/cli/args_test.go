@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -51,4 +53,24 @@ func FuzzParseTime(f *testing.F) {
 		require.NoError(t, err)
 		assert.True(t, parsed.Equal(again))
 	})
+}
+
+func TestEveryCommandCanNameItsMissingArguments(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(cmd *cobra.Command) {
+		for _, args := range [][]string{{}, {"a"}, {"a", "b"}} {
+			assert.NotPanics(t, func() { _ = cmd.ValidateArgs(args) }, cmd.Use)
+		}
+		for _, sub := range cmd.Commands() {
+			check(sub)
+		}
+	}
+	check(new(app).root())
+}
+
+func TestAScenarioCanComeFromStdin(t *testing.T) {
+	const file = "{size: 2, group: {autoscalingPolicy: {maxNumReplicas: 4}}, steps: [{at: 1s, expect: {targetSize: 2}}]}"
+	var stdout, stderr strings.Builder
+	assert.Equal(t, exitOK, Run(t.Context(), []string{"test", "-"}, strings.NewReader(file), &stdout, &stderr), stderr.String())
+	assert.Contains(t, stdout.String(), "1 passed")
 }

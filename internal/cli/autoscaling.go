@@ -51,6 +51,7 @@ func updateAutoscalingCommand(a *app) *cobra.Command {
 			"    --schedule-duration-sec 7200 --schedule-min-required-replicas 12",
 	}
 	flags := gcloudflags.BindUpdate(cmd.Flags())
+	cmd.SetFlagErrorFunc(explainSetOnly)
 	return a.editsPolicy(cmd, func() (policyEdit, error) { return flags.Update, nil })
 }
 

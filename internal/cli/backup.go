@@ -25,7 +25,7 @@ func backupCommand(a *app) *cobra.Command {
 		Long: "Save all that a new machine or cluster needs to carry on, in a new file that only you can read.\n" +
 			"Run it where the data folder is. The server may be running, and is not disturbed.",
 		Example: "  tideline backup tideline-$(date +%F).zip",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := args[0]
 			if _, err := os.Lstat(path); err == nil {
@@ -72,7 +72,7 @@ func restoreCommand(a *app) *cobra.Command {
 			"Stop the old control plane first, and start tideline serve afterwards. Each group then adopts the instances\n" +
 			"that its provider lists, and keeps at least that many for a stabilization period.",
 		Example: "  tideline restore --data /var/lib/tideline tideline-2027-01-02.zip",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := a.maintenance(&config); err != nil {
 				return err

@@ -71,6 +71,18 @@ func (d *desk) eventually(line, says string) {
 func TestAWrongCommandLineIsNamedWithExitCode2(t *testing.T) {
 	d := &desk{t: t, data: t.TempDir()}
 	for line, says := range map[string]string{
+		"explain":                 "GROUP is missing",
+		"push web":                "METRIC is missing",
+		"protect web":             "INSTANCE is missing",
+		"validate":                "FILE is missing",
+		"simulate --trace a.csv":  "GROUPFILE is missing",
+		"creds agent --group web": "NAME is missing",
+		"simulate web.yaml":       "--trace is missing",
+		"apply web.yaml":          "tideline apply -f web.yaml",
+		"dashboard web":           `"web" is one too many`,
+		"status":                  "\tget\n",
+		"scale web 3":             "\tresize\n",
+		"update-autoscaling web --target-cpu-utilization 0.5": "a flag of set-autoscaling",
 		"gett":                             "Did you mean this?",
 		"creds nonsense":                   "unknown command",
 		"completion nonsense":              "unknown command",
@@ -81,7 +93,7 @@ func TestAWrongCommandLineIsNamedWithExitCode2(t *testing.T) {
 		"get -o yaml":                      "text or json",
 		"get --connect-timeout 0s":         "above 0",
 		"get --creds /nonexistent":         "--creds",
-		"apply":                            `"file" not set`,
+		"apply":                            "--file is missing",
 		"apply -f a -f b":                  "one file",
 		"apply -f /nonexistent":            "cannot be read",
 		"resize web":                       "a size or --unpin",
@@ -250,4 +262,8 @@ func TestAnExportOfAnySpanReplays(t *testing.T) {
 	d.expect("", "explain web --at "+between, 0, "target size of 2")
 	d.expect("", "export nothing", exitFailed, "no history")
 	d.expect("", "export web --until 1h", exitFailed, "starts at")
+}
+
+func TestGetSaysWhenInstancesAreOnlyAssumed(t *testing.T) {
+	newDesk(t, shadowGroup).eventually("get web", "of 2 instances (assumed, since no machine reports)")
 }

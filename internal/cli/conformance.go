@@ -28,7 +28,7 @@ func conformanceCommand(a *app) *cobra.Command {
 			"This creates about ten real instances, at most three at a time, which a cloud bills.\n" +
 			"They belong to groups named conformance-*, so the file's own group is not touched.\n" +
 			"All are deleted at the end, after Ctrl-C too; a second Ctrl-C leaves them.",
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 	}
 	cmd.Flags().BoolVar(&balancer, "balancer", false, "also attach an instance to the template's load balancer, which may send it traffic")
 	cmd.Flags().Var(&patience, "patience", "how long a call other than create, or a wait for the listing, may take")

@@ -49,7 +49,7 @@ func issueCommand(a *app, kind auth.Kind, short, example string) *cobra.Command 
 	identity, out := auth.Identity{Kind: kind}, ""
 	cmd := &cobra.Command{
 		Use: string(kind) + " NAME", Short: short, Example: example,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			identity.Name = args[0]
 			if err := identity.CheckIssuable(); err != nil {
@@ -134,7 +134,7 @@ func listCredsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",
 		Short: "List the issued credentials",
-		Args:  cobra.NoArgs,
+		Args:  takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			desk, err := a.desk(cmd.Context())
 			if err != nil {
@@ -166,7 +166,7 @@ func revokeCommand(a *app) *cobra.Command {
 		Use:     "revoke USER",
 		Short:   "End a credential and cut its connections",
 		Example: "  tideline creds revoke ci\n  tideline creds revoke web.web-1",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			desk, err := a.desk(cmd.Context())
 			if err == nil {

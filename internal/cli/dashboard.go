@@ -19,7 +19,7 @@ func dashboardCommand(a *app) *cobra.Command {
 		Long: "Print a link that signs one browser in to the dashboard, for a day.\n" +
 			"The link works once, within five minutes. The dashboard only reads, whatever the credential may do.",
 		Example: "  tideline dashboard\n  xdg-open \"$(tideline dashboard)\"",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client, err := a.client(cmd.Context())
 			if err != nil {

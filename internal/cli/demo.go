@@ -21,7 +21,7 @@ func demoCommand(a *app) *cobra.Command {
 		Short: "Watch real load scale a real group, with nothing to set up",
 		Long: "Run a whole Tideline in a temporary folder, and send a wave of HTTP load at a group of worker processes.\n" +
 			"It needs a third of one core, listens only on loopback, and leaves nothing behind.",
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if duration == 0 {
 				return invalidf("--duration must be above 0")

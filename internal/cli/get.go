@@ -23,6 +23,7 @@ func getCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "get [GROUP]",
 		Short:             "List the groups, or show one with its instances",
+		SuggestFor:        []string{"list", "ls", "status", "describe", "show"},
 		Args:              groupArgs(0, 1),
 		ValidArgsFunction: a.completeGroup,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -66,6 +67,10 @@ func (a *app) printGroups(groups []api.Summary) {
 }
 
 func (a *app) printDetail(d *api.Detail) {
+	serving := fmt.Sprintf("%d of %s", d.ServingSize, count(d.CurrentSize, "instance"))
+	if d.Provider == "" && len(d.Instances) == 0 && d.CurrentSize > 0 {
+		serving += " (assumed, since no machine reports)"
+	}
 	rows := [][]string{
 		{"Group:", d.Name},
 		{"Status:", string(d.Status)},
@@ -74,7 +79,7 @@ func (a *app) printDetail(d *api.Detail) {
 		{"Limits:", limits(&d.Summary)},
 		{"Recommended size:", optional(d.RecommendedSize)},
 		{"Target size:", strconv.Itoa(d.TargetSize)},
-		{"Serving:", fmt.Sprintf("%d of %s", d.ServingSize, count(d.CurrentSize, "instance"))},
+		{"Serving:", serving},
 		{"Last decision:", d.Reason},
 	}
 	if !d.Measured.IsZero() {

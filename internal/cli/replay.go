@@ -28,7 +28,7 @@ func replayCommand(a *app) *cobra.Command {
 			"With --verify, a difference ends the command with exit code 1.\n" +
 			"With --policy, run the recorded load under that policy instead, in a closed loop, beside what happened.",
 		Example: "  tideline export web | tideline replay --verify -\n  tideline export web --since 7d | tideline replay --policy new.yaml -",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dieOnSignal()
 			export, err := a.open(args[0])

@@ -23,6 +23,7 @@ func resizeCommand(a *app) *cobra.Command {
 		Long: "Set a group's size by hand. In mode ON the policy would undo that, so --for is needed:\n" +
 			"it pins the size that long, in any mode, beyond the limits, and through any apply.",
 		Example:           "  tideline resize web 12 --for 2h\n  tideline resize web --unpin",
+		SuggestFor:        []string{"scale"},
 		Args:              groupArgs(1, 2),
 		ValidArgsFunction: a.completeGroup,
 		RunE: func(cmd *cobra.Command, args []string) error {

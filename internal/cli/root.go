@@ -100,7 +100,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errReported):
 		return exitFailed
 	case !a.started:
-		a.warnf("tideline: %v\nUsage: %s\nSee: %s --help\n", err, cmd.UseLine(), cmd.CommandPath())
+		usage := cmd.UseLine()
+		if cmd.HasSubCommands() {
+			usage = cmd.CommandPath() + " COMMAND"
+		}
+		a.warnf("tideline: %v\nUsage: %s\nSee: %s --help\n", err, usage, cmd.CommandPath())
 		return exitInvalid
 	}
 	a.warnf("tideline: %v\n", err)
@@ -118,6 +122,7 @@ func (a *app) root() *cobra.Command {
 			"See it work with: tideline demo",
 		Version:      version.String(),
 		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: checkRequiredFlags,
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)

@@ -34,7 +34,7 @@ func serveCommand(a *app) *cobra.Command {
 		Long: "Run the control plane, with its own NATS server or on the cluster at --nats, until it is interrupted.\n" +
 			"Instances keep running while it is stopped, and it adopts them when it starts again.",
 		Example: "  tideline serve\n  tideline serve --listen 0.0.0.0 --advertise tideline.example.net",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			config.Cluster.URL = a.natsURL
 			config.Data, config.Retention = a.dataDir(), bus.Retention{Age: time.Duration(age), Bytes: uint64(size)}

@@ -43,7 +43,7 @@ func simulateCommand(a *app) *cobra.Command {
 			"Several group files, or --sweep, give one table of cost against unserved demand.",
 		Example: "  tideline simulate --trace requests.csv --load-per-instance 200 --price 0.04 web.yaml\n" +
 			"  tideline simulate --trace requests.csv --load-per-instance 200 --sweep 0.5:0.9:0.1 web.yaml",
-		Args: cobra.RangeArgs(1, maxRuns),
+		Args: takes(1, maxRuns),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			dieOnSignal()
 			runs, err := f.runs(cmd, paths)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -24,15 +25,15 @@ func testCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "test FILE...",
 		Short: "Run scenario files",
-		Long: "Run scenario files through the real collector, decider, schedule, healing and actuator logic, on virtual time.\n" +
+		Long: "Run scenario files, or stdin for -, through the real collector, decider, schedule, healing and actuator logic, on virtual time.\n" +
 			"The exit code is 1 if an expectation fails, and 2 if a file is invalid.",
-		Args: cobra.MinimumNArgs(1),
+		Args: takes(1, math.MaxInt),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			dieOnSignal()
 			var results []scenarioResult
 			failed, invalid := 0, 0
 			for _, path := range paths {
-				result, err := runScenario(path)
+				result, err := a.runScenario(path)
 				if err != nil {
 					return err
 				}
@@ -57,10 +58,21 @@ func testCommand(a *app) *cobra.Command {
 	}
 }
 
-func runScenario(path string) (scenarioResult, error) {
+func (a *app) loadScenario(path string) (*yamlfile.Document, error) {
+	if path != "-" {
+		return yamlfile.Load(path)
+	}
+	data, err := a.readStdin()
+	if err != nil {
+		return nil, err
+	}
+	return yamlfile.Parse("stdin", data)
+}
+
+func (a *app) runScenario(path string) (scenarioResult, error) {
 	result := scenarioResult{File: path}
 	var s *scenario.Scenario
-	doc, err := yamlfile.Load(path)
+	doc, err := a.loadScenario(path)
 	if err == nil {
 		s, err = scenario.Read(doc)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +25,7 @@ func validateCommand(a *app) *cobra.Command {
 		Use:   "validate FILE...",
 		Short: "Check group files",
 		Long:  "Check group files, or stdin for -. Each problem is named with its file, line and field.",
-		Args:  cobra.MinimumNArgs(1),
+		Args:  takes(1, math.MaxInt),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			dieOnSignal()
 			var results []validation
