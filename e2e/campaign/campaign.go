@@ -40,7 +40,7 @@ type config struct {
 	faults       int
 	seed         uint64
 	pace, outage time.Duration
-	// only, if set, are the kinds to draw from. A script, if set, has the kinds in order instead.
+	// only, if set, are the kinds to draw from. A script, if set, has the kinds in order instead, under steady demand.
 	only, script []string
 	out          io.Writer
 }
@@ -84,7 +84,9 @@ func run(ctx context.Context, config config) (*result, error) {
 	work, stop := context.WithCancel(ctx)
 	working.Go(func() { c.keepApplying(work) })
 	for i, name := range waveGroups {
-		working.Go(func() { c.keepWaving(work, name, rand.New(rand.NewPCG(c.seed, uint64(i+1)))) })
+		if c.script == nil {
+			working.Go(func() { c.keepWaving(work, name, rand.New(rand.NewPCG(c.seed, uint64(i+1)))) })
+		}
 	}
 	c.injectAll(ctx)
 	stop()

@@ -16,12 +16,12 @@ import (
 	"github.com/tideline/tideline/schemas"
 )
 
-// The short form checks for harm only, since times depend on the machine.
+// The short form has steady demand, and checks for harm only, since times depend on the machine.
 func TestAShortCampaignDoesNoHarm(t *testing.T) {
 	testenv.Need(t, "bash")
-	script := []string{"kill-collector", "kill-decider", "freeze-actuator", "kill-watch", "reconnect-agents", "partition-watcher", "kill-leader", "kill-api"}
+	script := []string{"kill-collector", "kill-decider", "freeze-actuator", "kill-watch", "reconnect-agents", "partition-watcher", "kill-api", "kill-leader"}
 	if rig.HasPrivateMounts() {
-		script = append(script, "fill-all-disks")
+		script[len(script)-1] = "fill-all-disks" // which ends with a SIGKILL of each node
 	} else if again, err := rig.WithPrivateMounts("-test.v", "-test.run", "^"+t.Name()+"$"); err != nil {
 		t.Log("skipping the full disks:", err)
 	} else {

@@ -82,7 +82,7 @@ func (r *Rig) routesOf(port int) *Proxy {
 	if err != nil {
 		return nil
 	}
-	sockets, _ := proc.NetTCP() // with none, no node is found
+	sockets, _ := proc.NetTCP() //nolint:staticcheck // slow, but seldom called; with no sockets, no node is found
 	for _, n := range r.Nodes {
 		process, err := proc.Proc(n.Signal(0))
 		if err != nil {
