@@ -34,7 +34,7 @@ func (d Drive) Seed(t *trace.Trace, maxSize int, now time.Time) (*schemas.Seed, 
 	seed := &schemas.Seed{Signal: d.Signal, StartUnix: start.Unix(), StepSec: 60, Totals: t.Means(start, time.Minute, minutes)}
 	// A trace in the wrong unit would hold a predictive group at its maximum.
 	if median := slices.Sorted(slices.Values(seed.Totals))[minutes/2] / d.PerInstance; median > float64(maxSize) {
-		return nil, fmt.Errorf("half of the trace fills %.0f instances or more, and maxNumReplicas is %d: give --load-per-instance", median, maxSize)
+		return nil, fmt.Errorf("half of the trace fills %.0f instances or more, and maxNumReplicas is %d: give --load-per-instance, or a larger one", median, maxSize)
 	}
 	for i, mean := range seed.Totals {
 		if mean >= 0 { // more digits would only swell the log
