@@ -226,7 +226,7 @@ func TestANewCollectorSoonLogsAndCallsTheUnheardOverdueAtFirst(t *testing.T) {
 	}
 	oneHeard := collector.SignalReading{Present: true, Total: 0.5, Reporting: 1, WarmReporting: 1}
 	assert.Equal(t, map[int][2]int{3: {2, 1}, 13: {2, 1}, 23: {1, 0}}, windows(oneHeard))
-	assert.Equal(t, map[int][2]int{15: {0, 0}}, windows(collector.SignalReading{}))
+	assert.Equal(t, map[int][2]int{3: {2, 2}, 13: {2, 2}, 23: {0, 0}}, windows(collector.SignalReading{}))
 }
 
 func TestAValueIsOverdueOnceItsSourceFallsBehindItsOwnPace(t *testing.T) {

@@ -36,6 +36,8 @@ func (l *Ledger) Read(now schemas.LogTime) *Reading {
 		}
 		if m.InService() {
 			l.readMember(m, initialization, now)
+		} else if !m.Recreate {
+			l.readLeaver(m, now)
 		}
 	}
 	if !l.managed() && r.Members == 0 {
@@ -81,6 +83,26 @@ func (l *Ledger) readMember(m *member, initialization time.Duration, now schemas
 			signal.WarmReporting++
 		} else {
 			signal.Initializing += meter.value
+		}
+	}
+}
+
+// readLeaver counts the load that an instance on its way out still carries, as it
+// does until its balancer or its application hears of the drain. Like an
+// initializing instance's, that load can keep a size but never raise it.
+func (l *Ledger) readLeaver(m *member, now schemas.LogTime) {
+	told := m.latest != nil && (m.latest.Leaving || m.latest.Directive == l.directives.instanceRevision(&m.Instance))
+	for i := range m.meters {
+		meter, signal, in := &m.meters[i], &l.reading.Signals[i], l.inputs[i]
+		if in.Kind.PerGroup() || in.fromNodes {
+			continue
+		}
+		if meter.fresh(now) {
+			signal.Total += meter.value
+			signal.Initializing += meter.value
+		}
+		if m.Reported && !told && (!meter.fresh(now) || meter.overdue(now)) {
+			signal.Overdue++
 		}
 	}
 }

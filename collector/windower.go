@@ -18,8 +18,8 @@ const (
 	// startWait is how long a new collector waits to hear from everyone. To
 	// call them silent sooner would restart stabilization after every restart.
 	startWait = 15 * time.Second
-	// shortStartWait is how long it holds its first window back if it has heard
-	// from some. For the rest of startWait, the others count as overdue.
+	// shortStartWait is how long it holds its first window back if the last
+	// collector's is recent. For the rest of startWait, the unheard count as overdue.
 	shortStartWait = 3 * time.Second
 	// saturation is the mean CPU from which the true demand is hidden.
 	saturation = 0.95
@@ -143,17 +143,22 @@ func (w *Windower) Add(now schemas.LogTime, reading *Reading) *schemas.Window {
 	return w.close(now, reading)
 }
 
-// heardEveryone makes do, if lenient, with some word of each signal that the previous window had.
+// heardEveryone makes do, if lenient, with some word of each signal that the previous window had, or with that window's.
 func (w *Windower) heardEveryone(reading *Reading, lenient bool) bool {
 	for i, t := range w.tracks {
 		signal := &reading.Signals[i]
 		switch {
-		case t.extra, lenient && w.previous != nil && (signal.Present || w.before(t).Seconds == 0):
+		case t.extra, lenient && w.previous != nil && (signal.Present || w.before(t).Seconds == 0 || w.carries(w.began)):
 		case t.Kind.PerGroup() && !signal.Present, !t.Kind.PerGroup() && signal.Reporting < reading.Members:
 			return false
 		}
 	}
 	return true
+}
+
+// carries says whether the previous window's load still stands for a signal that has not been heard.
+func (w *Windower) carries(now schemas.LogTime) bool {
+	return w.previous != nil && now.Sub(w.began) < startWait && w.began.Sub(w.previous.At) < schemas.Freshness-startWait
 }
 
 // before is a signal's load in the previous window, or the zero Load.
@@ -216,6 +221,9 @@ func (w *Windower) close(now schemas.LogTime, reading *Reading) *schemas.Window 
 				unheard := max(0, min(w.before(t).Reporting, reading.Members)-load.Reporting)
 				load.Reporting, load.Overdue = load.Reporting+unheard, load.Overdue+unheard
 			}
+		} else if last := w.before(t); last.Seconds > 0 && r.Invalid == "" && w.carries(now) {
+			last.Seconds, last.Overdue, last.Shift, last.Level, last.WarmLevel = 1, max(1, last.Reporting), "", 0, 0
+			window.Loads[len(window.Loads)-1] = last
 		}
 	}
 	return window

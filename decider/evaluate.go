@@ -146,12 +146,13 @@ func (c *Core) sizes(state *group.State) sizes {
 	}
 	if g := &c.Guess; g.Size > 0 {
 
-		size.founded = min(size.current, max(g.Founded, c.Needs.over(state.Policy().Stabilization(), c.Now).Size))
 		if size.warm < min(g.Size, state.Target) {
 			g.Waited = c.Now
 		}
 		if c.Now >= g.expiry(state.Spec) {
-			*g = guess{}
+			*g = guess{} // any of its instances that are still silent may carry load, and now count so
+		} else {
+			size.founded = min(size.current, max(g.Founded, c.Needs.over(state.Policy().Stabilization(), c.Now).Size))
 		}
 	}
 	return size

@@ -70,7 +70,7 @@ func freePort(taken []string) int {
 func (r *Rig) awaitDialler(port int) func() {
 	dialler := sync.OnceValue(func() *Proxy { return r.routesOf(port) })
 	return func() {
-		if slices.ContainsFunc(r.Nodes, func(n *Node) bool { return n.Routes.isCut() }) && dialler() != nil {
+		if r.routed.Load() && slices.ContainsFunc(r.Nodes, func(n *Node) bool { return n.Routes.isCut() }) && dialler() != nil {
 			dialler().await()
 		}
 	}
@@ -127,6 +127,7 @@ func (r *Rig) Configure(ctx context.Context, data string) error {
 			return err
 		}
 	}
+	r.routed.Store(true)
 	for i, n := range r.Nodes {
 		var routes []string
 		for _, peer := range r.Nodes {

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -34,6 +35,8 @@ type Rig struct {
 	URL, AgentURL string
 
 	closers []func()
+	// routed says that every node has its Routes.
+	routed atomic.Bool
 }
 
 // New builds the binaries and starts the cloud. The folder's path must be short enough for a socket.

@@ -165,3 +165,12 @@ func TestAPinHoldsInAnyModeSurvivesApplyAndEnds(t *testing.T) {
 	r.during(30*minute, "the pin beats the maximum", r.target(60))
 	r.within(11*minute, "the load takes over again", r.target(5))
 }
+
+func TestASilentInstanceThatASurgeAskedForCountsWhenTheGuessLapses(t *testing.T) {
+	r := start(t, 4, "windowSec: 1\nautoscalingPolicy: {maxNumReplicas: 9, coolDownPeriodSec: 0, stabilizationPeriodSec: 2}", func(c *world.Config) { c.BootTime = 0 })
+	r.Fleet.OnCreate = func(m *world.Machine) { m.Silent = true }
+	r.Run(minute)
+	r.Load.CPU = 2.9
+	r.within(10*second, "it grows", r.target(5))
+	r.during(5*minute, "the four that report do not show all the load", r.target(5))
+}
