@@ -251,7 +251,7 @@ func TestTheEmbeddedServerOutlivesAFullDisk(t *testing.T) {
 		t.Parallel()
 		again, err := rig.WithPrivateMounts("-test.run", "^"+t.Name()+"$")
 		if err != nil {
-			t.Skip(err)
+			testenv.Missing(t, "a mount namespace of its own: "+err.Error())
 		}
 		out, err := again.CombinedOutput()
 		require.NoError(t, err, "%s", out)
