@@ -94,16 +94,18 @@ func (l *Ledger) readLeaver(m *member, now schemas.LogTime) {
 	told := m.latest != nil && (m.latest.Leaving || m.latest.Directive == l.directives.instanceRevision(&m.Instance))
 	for i := range m.meters {
 		meter, signal, in := &m.meters[i], &l.reading.Signals[i], l.inputs[i]
-		if in.Kind.PerGroup() || in.fromNodes {
+		if in.Kind.PerGroup() || in.fromNodes || !l.directives.needsAgents {
 			continue
 		}
+		var load float64
 		if meter.fresh(now) {
-			signal.Total += meter.value
-			signal.Initializing += meter.value
+			load = meter.value
 		}
-		if m.Reported && !told && (!meter.fresh(now) || meter.overdue(now)) {
-			signal.Overdue++
+		if !told && (!meter.fresh(now) || meter.overdue(now)) {
+			load = max(load, in.Target) // as any silent instance counts
 		}
+		signal.Total += load
+		signal.Initializing += load
 	}
 }
 

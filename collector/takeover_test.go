@@ -11,7 +11,7 @@ import (
 	"github.com/tideline/tideline/schemas"
 )
 
-func TestADrainingInstancesLoadKeepsASizeAndItsSilenceIsOverdue(t *testing.T) {
+func TestADrainingInstancesLoadKeepsASizeEvenWhileItIsSilent(t *testing.T) {
 	b := newBench(t, managed+"autoscalingPolicy: {maxNumReplicas: 9}")
 	b.log(&schemas.Instances{Changes: []schemas.Instance{instance("a", schemas.Draining)}})
 	report := func(sources ...string) {
@@ -22,7 +22,7 @@ func TestADrainingInstancesLoadKeepsASizeAndItsSilenceIsOverdue(t *testing.T) {
 	}
 	report("b")
 	report("b")
-	assert.Equal(t, 1, b.signal().Overdue, "it may not have heard of its drain")
+	assert.InDelta(t, 0.5+0.6, b.signal().Total, 1e-9, "it may not have heard of its drain, so it counts as at the target")
 	report("a", "b")
 	report("a", "b")
 	got := b.signal()
