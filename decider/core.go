@@ -48,6 +48,8 @@ type memory struct {
 	Guess       guess `json:"guess,omitzero"`
 	// Adopted is a size found at the provider, which holds for one stabilization period.
 	Adopted mark `json:"adopted,omitzero"`
+	// Overdue is how many instances a scale-in spares for late reports, and when they last were.
+	Overdue mark `json:"overdue,omitzero"`
 	// Reseed says that the history starts again at the next window.
 	Reseed bool `json:"reseed,omitzero"`
 
@@ -129,6 +131,7 @@ func (c *Core) followSpec(state *group.State, spec *schemas.Spec) {
 
 func (c *Core) followWindow(state *group.State, window *schemas.Window, wall time.Time) {
 	gap := window.At.Sub(c.LastWindow) > schemas.Freshness
+	c.noteOverdue(state, window)
 	c.Now, c.LastWindow = max(c.Now, window.At), window.At
 	if c.Reseed && c.Adopted.Size > 0 {
 		c.Adopted.At = c.Now

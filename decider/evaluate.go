@@ -215,12 +215,23 @@ func (c *Core) recommend(state *group.State, policy *schemas.Policy, need int) {
 	}
 }
 
-// overdue is how many instances a scale-in spares because reports are late, as
-// they are in an outage of the bus. It stays out of the history, so the scale-in only waits for them.
-func overdue(state *group.State) (spared int) {
-	if state.Window == nil {
-		return 0
+// lateWindow is how far behind its period a window shows that the collector or the bus was away.
+const lateWindow = 4 * time.Second
+
+// noteOverdue makes a scale-in wait for late reports, as in an outage of the bus, and then
+// until the old values have left the smoothed load. It stays out of the history.
+func (c *Core) noteOverdue(state *group.State, window *schemas.Window) {
+	spared := overdue(state)
+	if window.At.Sub(c.LastWindow) > state.Spec.Window()+lateWindow {
+		spared = schemas.MaxGroupSize
 	}
+	if spared >= c.Overdue.Size || window.At.Sub(c.Overdue.At) > smoothing(state.Spec) {
+		c.Overdue = mark{spared, window.At}
+	}
+}
+
+// overdue is how many instances the last window's late reports could hide the need of.
+func overdue(state *group.State) (spared int) {
 	for _, signal := range state.Signals {
 		switch load := state.Window.Load(signal.Name); {
 		case load == nil || load.Overdue <= 0:
@@ -247,7 +258,7 @@ func (c *Core) setTarget(state *group.State) {
 	if policy != nil {
 		stabilization = policy.Stabilization()
 		if mode := policy.ModeInForce(); mode == schemas.ModeOn || mode != schemas.ModeOff && o.Recommended >= o.Target {
-			held := min(o.Target, policy.MaxNumReplicas, o.Recommended+overdue(state))
+			held := min(o.Target, policy.MaxNumReplicas, o.Recommended+c.Overdue.Size)
 			if o.Target, o.Rule = o.Recommended, o.RecommendedRule; held > o.Target {
 				o.Target, o.Rule = held, schemas.RuleOverdue
 			}

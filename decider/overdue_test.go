@@ -11,7 +11,7 @@ import (
 	"github.com/tideline/tideline/schemas"
 )
 
-func TestAScaleInWaitsForOverdueReportsAndNoLonger(t *testing.T) {
+func TestAScaleInWaitsForOverdueReportsAndOneSmoothingPeriodMore(t *testing.T) {
 	replica := &group.Replica{State: group.New("web"), Follower: decider.NewFollower()}
 	log := func(data schemas.Data) {
 		require.NoError(t, replica.Apply(group.NewRecord(schemas.Event{Data: data}, replica.Position+1)))
@@ -30,6 +30,8 @@ func TestAScaleInWaitsForOverdueReportsAndNoLonger(t *testing.T) {
 		return replica.Target
 	}
 	assert.Equal(t, 6, after(9, 6))
+	assert.Equal(t, 6, after(6, 1))
 	assert.Equal(t, 3, after(1, 1))
+	assert.Equal(t, 3, after(6, 0))
 	assert.Equal(t, 2, after(1, 0))
 }

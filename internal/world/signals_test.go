@@ -174,3 +174,16 @@ func TestASilentInstanceThatASurgeAskedForCountsWhenTheGuessLapses(t *testing.T)
 	r.within(10*second, "it grows", r.target(5))
 	r.during(5*minute, "the four that report do not show all the load", r.target(5))
 }
+
+func TestLoadThatRoseUnseenIsNotScaledInOnWhenReportsReturn(t *testing.T) {
+	r := start(t, 5, "windowSec: 1\nautoscalingPolicy: {maxNumReplicas: 9, coolDownPeriodSec: 0, stabilizationPeriodSec: 8}")
+	r.Run(minute)
+	r.Load.CPU = 2.25
+	r.Run(4 * second)
+	r.Deliver = func(string) []time.Duration { return nil }
+	r.Run(20 * second)
+	r.Load.CPU = 2.85
+	r.Run(5 * second)
+	r.Deliver = nil
+	r.during(minute, "the old values shrink nothing", r.target(5))
+}
