@@ -26,13 +26,13 @@ func measureFleet(r *run) error {
 	if err != nil {
 		return err
 	}
-	if err := p.steady(groups); err != nil {
-		return err
-	}
 	if err := p.timeEverydayCommands(groups); err != nil {
 		return err
 	}
 	if err := p.reconnect(groups); err != nil {
+		return err
+	}
+	if err := p.steady(groups); err != nil {
 		return err
 	}
 	if err := p.awaitWarmth(groups); err != nil {

@@ -35,7 +35,7 @@ var rows = []row{
 	{"cost", "CPU and memory for 2,000 agents, beside Prometheus and VictoriaMetrics", measureCost},
 	{"agent", "the agent's CPU and memory, beside node_exporter", measureAgent},
 	{"reaction", "from a doubling of load to the create call, and a one-second blip", measureReaction},
-	{"fleet", "10,000 agents in 1,000 groups: steady load, commands, reaction and a reconnect", measureFleet},
+	{"fleet", "10,000 agents in 1,000 groups: commands, a reconnect, steady load and reaction", measureFleet},
 	{"restart", "a restart with 1,000 groups and a day of log, and that log's size", measureRestart},
 	{"replay", "replay --verify of a week of one group", measureReplay},
 	{"grow", "one group from 10 to 1,000 instances", measureGrowth},
