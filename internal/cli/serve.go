@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -44,7 +43,7 @@ func serveCommand(a *app) *cobra.Command {
 			if config.Logger, err = a.serverLog(level); err != nil {
 				return err
 			}
-			config.OnServing = spareMemory
+			go spareMemory(cmd.Context())
 			if err := serve.Run(cmd.Context(), config); cmd.Context().Err() == nil {
 				return err
 			}
@@ -70,15 +69,6 @@ func serveCommand(a *app) *cobra.Command {
 	flags.Var(&size, "retention-size", "the most log that is kept, before compression")
 	flags.StringVar(&level, "log-level", level, "debug, info, warn or error")
 	return cmd
-}
-
-// spareMemory collects garbage earlier than Go would. Nearly all of a server's
-// heap is its connections, which last, so the default would double it for little gain.
-func spareMemory() {
-	const headroomPercent = 25
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(headroomPercent)
-	}
 }
 
 // serverLog writes to stderr: lines for people on a terminal, and JSON anywhere else.

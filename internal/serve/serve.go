@@ -46,10 +46,8 @@ type Config struct {
 	// AgentDirs are searched for the agent's binaries. Default: beside this executable, and /usr/lib/tideline.
 	AgentDirs []string
 	// Open opens providers. Default: registry.Open.
-	Open provider.Open
-	// OnServing, if set, is called once the log has been recovered and clients are let in.
-	OnServing func()
-	Logger    zerolog.Logger
+	Open   provider.Open
+	Logger zerolog.Logger
 }
 
 // Network is where the embedded bus listens, and what other machines are told.
@@ -187,9 +185,6 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.config.Logger.Info().Str("url", s.routes.local.URL).Str("advertised", s.routes.remote.URL).Str("data", s.dir.Path()).
 		Str("installation", s.dir.ID).Msg("serving")
-	if s.config.OnServing != nil {
-		s.config.OnServing()
-	}
 	return nil
 }
 
