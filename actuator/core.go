@@ -72,6 +72,7 @@ type view struct {
 	// live is nil if there was none.
 	live     *schemas.Live
 	asked    schemas.LogTime
+	took     time.Duration
 	answered bool
 	asking   bool
 }
@@ -103,7 +104,7 @@ func (c *Core) job(incarnation string) *job {
 // Done takes the result of a call. It has its effect at the next Step.
 func (c *Core) Done(result Result, now schemas.LogTime) {
 	if result.Op == OpLook {
-		c.view = view{live: result.Live, asked: result.Began, answered: true}
+		c.view = view{live: result.Live, asked: result.Began, took: now.Sub(result.Began), answered: true}
 		return
 	}
 	kind, retryAfter := provider.Classify(result.Err)

@@ -33,8 +33,8 @@ func (s *step) scheduleLook() {
 	if s.lookEvery == 0 || s.view.asking {
 		return
 	}
-	// A large group's view is large.
-	every := max(s.lookEvery, min(time.Duration(len(s.members))*time.Millisecond/4, 3*time.Second))
+	// A large group's view is large, and a slow answer means a busy bus, which more questions would choke.
+	every := max(s.lookEvery, min(max(time.Duration(len(s.members))*time.Millisecond/4, 10*s.view.took), 3*time.Second))
 	if !s.view.answered || s.due(s.view.asked.Add(every)) {
 		s.view.asking = true
 		s.plan.Calls = append(s.plan.Calls, Call{Op: OpLook, Began: s.now})
