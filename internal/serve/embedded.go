@@ -99,6 +99,8 @@ func (s *Server) brokerOptions(plan *networkPlan) *server.Options {
 	options := &server.Options{
 		ServerName: "tideline", Host: plan.host, Port: plan.port, NoSigs: true, MaxPayload: bus.MaxPayload,
 		AuthTimeout: handshakeTimeout.Seconds(), TLSTimeout: handshakeTimeout.Seconds(),
+		// Each agent has a subject of its own, so a fleet only thrashes the cache, and queues for its lock.
+		NoSublistCache: true,
 		// The server adds datadir.StoreFolder to the path.
 		JetStream: true, StoreDir: s.dir.Path(), SyncAlways: true, DisableJetStreamBanner: true,
 		JetStreamMaxStore: storeLimit, JetStreamMaxMemory: memoryLimit,
