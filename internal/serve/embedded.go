@@ -97,7 +97,7 @@ func (s *Server) controlOptions() []nats.Option {
 
 func (s *Server) brokerOptions(plan *networkPlan) *server.Options {
 	options := &server.Options{
-		ServerName: "tideline", Host: plan.host, Port: plan.port, NoSigs: true, MaxPayload: bus.MaxPayload,
+		ServerName: "tideline", Host: plan.host, Port: plan.port, NoSigs: true, MaxPayload: bus.MaxPayload, MaxConn: maxConnections(),
 		AuthTimeout: handshakeTimeout.Seconds(), TLSTimeout: handshakeTimeout.Seconds(),
 		// Each agent has a subject of its own, so a fleet only thrashes the cache, and queues for its lock.
 		NoSublistCache: true,
@@ -112,6 +112,7 @@ func (s *Server) brokerOptions(plan *networkPlan) *server.Options {
 		options.TLSConfig, options.AllowNonTLS = plan.tls.config(), plan.loopback()
 		// Agents do not resume sessions, and each would be sent a ticket.
 		options.TLSConfig.SessionTicketsDisabled = true
+		options.TLSConfig.GetConfigForClient = paceHandshakes()
 	}
 	return options
 }
