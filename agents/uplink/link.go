@@ -85,7 +85,7 @@ func Dial(config schemas.AgentConfig, options Options) (*Link, error) {
 	l.dial = []nats.Option{
 		nats.Name(config.Group + "." + config.Source),
 		nats.Timeout(connectTimeout),
-		nats.Dialer(&net.Dialer{Timeout: connectTimeout, KeepAlive: -1, Control: limitUnacknowledged}),
+		nats.SetCustomDialer(&dialer{Dialer: net.Dialer{Timeout: connectTimeout, KeepAlive: -1, Control: limitUnacknowledged}}),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectBufSize(-1), nats.CustomReconnectDelay(func(int) time.Duration { return l.backoff.delay() }),
 		nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(1), nats.FlusherTimeout(ackTimeout),
