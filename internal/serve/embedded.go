@@ -62,7 +62,7 @@ func (s *Server) startBroker(ctx context.Context, options *server.Options) (*ser
 	if err != nil {
 		return nil, link{}, err
 	}
-	if s.samples, err = s.connectInProcess(pacedServer{broker}); err != nil {
+	if s.samples, err = s.connectInProcess(broker); err != nil {
 		return nil, link{}, err
 	}
 	return broker, link{conn: conn, clients: door, admit: func(authority *auth.Authority) error {
