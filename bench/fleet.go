@@ -36,10 +36,10 @@ type fleet struct {
 	// spread gives each agent a beat of its own, as if no two clocks agreed.
 	spread bool
 
-	// sent and unsent count reports.
-	sent, unsent atomic.Int64
-	dialing      chan struct{}
-	running      sync.WaitGroup
+	// sent counts reports.
+	sent    atomic.Int64
+	dialing chan struct{}
+	running sync.WaitGroup
 
 	mu    sync.Mutex
 	pools map[string]*pool
@@ -218,7 +218,6 @@ func (p *pool) runAgent(ctx context.Context, i *instance, config schemas.AgentCo
 			sample.CPU, sample.CPUPressure, sample.Memory = &cpu, &pressure, new(0.4+rand.Float64()/100)
 		})
 		if err != nil {
-			f.unsent.Add(1)
 			return
 		}
 		f.sent.Add(1)

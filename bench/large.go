@@ -50,11 +50,11 @@ func (p *plane) steady(groups int) error {
 	if err != nil {
 		return err
 	}
-	// What was not sent counts too, whether the link was down or the load generator fell behind.
-	lost := max(0, int64(groups*groupSize*len(u.resident))-u.reports)
-	err = p.read(schemas.TopicWindow, after, func(_ time.Time, event schemas.Event) { lost += int64(event.Data.(*schemas.Window).Dropped) })
+	unsent, lost := max(0, int64(groups*groupSize*len(u.resident))-u.reports), 0
+	err = p.read(schemas.TopicWindow, after, func(_ time.Time, event schemas.Event) { lost += event.Data.(*schemas.Window).Dropped })
 	what := fmt.Sprintf("%d agents in %d groups for %s: ", groups*groupSize, groups, u.wall.Round(time.Second))
 	p.target(what+"samples dropped", float64(lost), "", 0)
+	p.target(what+"samples not sent, by a link that was down or a late beat", float64(unsent), "", 0)
 	p.target(what+"CPU", u.cores(), "cores", 1)
 	p.figure(what+"CPU for a report", u.perReport(), "µs")
 	p.target(what+"peak memory", slices.Max(u.resident), "MiB", 1024)
