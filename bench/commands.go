@@ -82,7 +82,7 @@ func (r *run) timeCommands(in input) (map[string]time.Duration, error) {
 		return nil, err
 	}
 	err = p.writeHistory(append(p.quietPasts(in.groups, 15*time.Minute),
-		past{file: p.groupFile("big", 1), size: in.instances, length: 15 * time.Minute}, past{file: waveGroup, size: 40, wave: true, length: in.log}))
+		past{file: p.groupFile("big", in.instances), size: in.instances, length: 15 * time.Minute}, past{file: waveGroup, size: 40, wave: true, length: in.log}))
 	if err == nil {
 		err = p.start()
 	}
