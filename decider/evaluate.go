@@ -215,14 +215,18 @@ func (c *Core) recommend(state *group.State, policy *schemas.Policy, need int) {
 	}
 }
 
-// lateWindow is how far behind its period a window shows that the collector or the bus was away.
+// lateWindow is how long a time that no window covers shows that the collector or the bus was away.
 const lateWindow = 4 * time.Second
 
 // noteOverdue makes a scale-in wait for late reports, as in an outage of the bus, and then
 // until the old values have left the smoothed load. It stays out of the history.
 func (c *Core) noteOverdue(state *group.State, window *schemas.Window) {
 	spared := overdue(state)
-	if window.At.Sub(c.LastWindow) > state.Spec.Window()+lateWindow {
+	covered := state.Spec.Window()
+	for i := range window.Loads {
+		covered = max(covered, time.Duration(window.Loads[i].Seconds)*time.Second)
+	}
+	if window.At.Sub(c.LastWindow) > covered+lateWindow {
 		spared = schemas.MaxGroupSize
 	}
 	if spared >= c.Overdue.Size || window.At.Sub(c.Overdue.At) > smoothing(state.Spec) {
