@@ -20,6 +20,7 @@ const (
 	restoringKey = "tideline.restoring"
 	chunkSize    = 128 << 10
 	chunkTimeout = time.Minute
+	routeWait    = 5 * time.Second
 )
 
 // ErrRestoring is returned by Open for a log whose restore has not finished.
@@ -107,6 +108,12 @@ func exchange(ctx context.Context, conn *nats.Conn, subject string, data []byte,
 	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
 	defer cancel()
 	reply, err := conn.RequestWithContext(ctx, subject, data)
+	// On a cluster, word of a new subject can reach this node after the reply that
+	// names it. A request that nobody got is safe to send again.
+	for began := time.Now(); errors.Is(err, nats.ErrNoResponders) && time.Since(began) < routeWait; {
+		time.Sleep(50 * time.Millisecond)
+		reply, err = conn.RequestWithContext(ctx, subject, data)
+	}
 	if err != nil || len(reply.Data) == 0 {
 		return err
 	}
