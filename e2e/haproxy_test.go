@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/tideline/tideline/e2e/harness"
 	"github.com/tideline/tideline/internal/api"
+	"github.com/tideline/tideline/internal/stage"
 	"github.com/tideline/tideline/internal/testenv"
 )
 
@@ -108,33 +110,33 @@ func (b *balancer) reload() {
 type users struct {
 	t        *testing.T
 	client   *http.Client
-	ticker   *time.Ticker
+	rate     atomic.Int64
 	mu       sync.Mutex
 	answers  []string
 	failures []string
 }
 
 func (b *balancer) users() *users {
-	u := &users{t: b.t, ticker: time.NewTicker(time.Hour), client: &http.Client{Transport: &http.Transport{
+	u := &users{t: b.t, client: &http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("unix", filepath.Join(b.dir, "web.sock"))
 		},
 	}}}
 	go func() {
-		for {
-			select {
-			case <-b.t.Context().Done():
-				return
-			case <-u.ticker.C:
+		// A busy machine drops ticks, so the rate goes by the clock.
+		for last, owed := time.Now(), 0.0; stage.Sleep(b.t.Context(), 10*time.Millisecond); {
+			now := time.Now()
+			for owed += now.Sub(last).Seconds() * float64(u.rate.Load()); owed >= 1; owed-- {
 				go u.note(u.get)
 			}
+			last = now
 		}
 	}()
 	return u
 }
 
-func (u *users) send(perSecond int) { u.ticker.Reset(time.Second / time.Duration(perSecond)) }
+func (u *users) send(perSecond int) { u.rate.Store(int64(perSecond)) }
 
 func (u *users) get() (instance string, err error) {
 	response, err := u.client.Get("http://web/?sleep=400ms")
@@ -195,7 +197,7 @@ autoscalingPolicy:
   minNumReplicas: 1
   maxNumReplicas: 3
   coolDownPeriodSec: 1
-  stabilizationPeriodSec: 2
+  stabilizationPeriodSec: 6
   loadBalancingUtilization: {utilizationTarget: 0.8}
 autoHealing:
   initialDelaySec: 10
