@@ -27,7 +27,8 @@ func (s *step) report() {
 	if l := s.listings[s.state.Templates.ForNew()]; l.known || l.failures > 0 || s.limited.why != "" {
 		event.StatusDetails, event.Foreign = s.status(), s.foreign
 	}
-	if len(event.Changes) > 0 || event.Rollout != nil || event.Gone ||
+	event.Listed = s.state.Unlisted && s.listed()
+	if len(event.Changes) > 0 || event.Rollout != nil || event.Gone || event.Listed ||
 		!slices.Equal(event.StatusDetails, s.state.ActuatorStatus) || !slices.Equal(event.Foreign, s.state.Foreign) {
 		s.plan.Event = event
 	}

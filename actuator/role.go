@@ -38,7 +38,7 @@ type shell struct {
 	Role
 	session   *stage.Session
 	providers map[string]*opened
-	results   chan Result
+	results   chan *Result
 	// cancels end the calls in flight, by incarnation.
 	cancels map[string]context.CancelFunc
 	calls   sync.WaitGroup
@@ -56,7 +56,7 @@ type opened struct {
 // Run drives one group.
 func (r Role) Run(ctx context.Context, session *stage.Session) error {
 	ctx, cancel := context.WithCancel(ctx)
-	s := &shell{Role: r, session: session, providers: map[string]*opened{}, results: make(chan Result, 64), cancels: map[string]context.CancelFunc{}}
+	s := &shell{Role: r, session: session, providers: map[string]*opened{}, results: make(chan *Result, 64), cancels: map[string]context.CancelFunc{}}
 	defer func() {
 		cancel()
 		// A hung call must not hold up the next session, which repeats it anyway.
@@ -162,13 +162,13 @@ func (s *shell) start(ctx context.Context, call Call) {
 		defer cancel()
 		result := s.perform(callCtx, p, call)
 		select {
-		case s.results <- result:
+		case s.results <- &result:
 		case <-ctx.Done():
 		}
 	})
 }
 
-func (s *shell) finish(core *Core, result Result) {
+func (s *shell) finish(core *Core, result *Result) {
 	delete(s.cancels, result.Instance.Incarnation)
 	if p := s.providers[result.Template]; p != nil {
 		p.users--
@@ -176,7 +176,7 @@ func (s *shell) finish(core *Core, result Result) {
 	if result.Err != nil && result.Op != OpLook && !errors.Is(result.Err, context.Canceled) {
 		s.session.Logger.Warn().Err(result.Err).Str("call", string(result.Op)).Str("instance", result.Instance.Name).Msg("a provider call failed")
 	}
-	core.Done(result, s.session.Now())
+	core.Done(*result, s.session.Now())
 }
 
 func (s *shell) perform(ctx context.Context, p *opened, call Call) (result Result) {

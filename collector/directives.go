@@ -32,7 +32,8 @@ func newDirectives(state *group.State, inputs []*input) directives {
 		d.instance.Scrape = scrapeOf(state.Spec)
 		d.instance.Revision = revision(&d.instance)
 	}
-	if balancer := state.Spec.LoadBalancer; balancer != nil && balancer.HAProxy != nil {
+	// A backup's roster would drain every server made since, so until it is checked the nodes keep their own lists.
+	if balancer := state.Spec.LoadBalancer; balancer != nil && balancer.HAProxy != nil && !state.Unlisted {
 		d.node = &schemas.Directive{Backend: backendOf(state, balancer)}
 		d.node.Revision = revision(d.node)
 	}

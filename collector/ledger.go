@@ -27,6 +27,7 @@ type Ledger struct {
 	since         schemas.LogTime
 	spec          *schemas.Group
 	rosterVersion uint64
+	unlisted      bool
 	target        int
 	inputs        []*input
 
@@ -40,6 +41,7 @@ type Ledger struct {
 	assumed assumedSize
 
 	directives directives
+	round      round
 	reading    Reading
 }
 
@@ -70,8 +72,14 @@ func NewLedger(now schemas.LogTime) *Ledger {
 // Sync takes up the group's spec and roster. It is cheap when they have not changed.
 func (l *Ledger) Sync(state *group.State) {
 	l.target = state.Target
-	if state.Spec == l.spec && state.Roster.Version == l.rosterVersion {
+	if state.Spec == l.spec && state.Roster.Version == l.rosterVersion && state.Unlisted == l.unlisted {
 		return
+	}
+	if l.spec == nil && state.Window != nil {
+		// A node that the last collector knew may carry load, though this one never hears it.
+		for _, name := range state.Window.Nodes[:min(len(state.Window.Nodes), maxOtherSources)] {
+			l.nodes[name] = &source{heard: l.since}
+		}
 	}
 	if state.Spec != l.spec {
 		if l.spec != nil && l.managed() != state.Managed() {
@@ -81,7 +89,7 @@ func (l *Ledger) Sync(state *group.State) {
 		l.spec = state.Spec
 		l.syncInputs(state)
 	}
-	l.rosterVersion = state.Roster.Version
+	l.rosterVersion, l.unlisted = state.Roster.Version, state.Unlisted
 	if state.Managed() {
 		l.syncMembers(&state.Roster)
 	}
@@ -214,6 +222,7 @@ func (l *Ledger) Observe(name string, sample *schemas.Sample, now schemas.LogTim
 		l.Drop(1)
 		return nil
 	}
+	l.round.hear(s, now)
 	clock := sample.Clock
 	if clock == 0 {
 		clock = int64(now)
@@ -246,10 +255,11 @@ func (l *Ledger) observeMember(m *member, sample *schemas.Sample, clock int64, n
 			meter.counter(*sample.CPU, clock, 1, now)
 			meter.value = min(meter.value, 1)
 		case in.selector != nil:
+			scraped := clock - sample.SeriesAge
 			if sum, found := sumSeries(sample.Series, in.selector); found && in.Kind == schemas.KindBalancer {
-				meter.counter(sum, clock, 1/l.spec.LoadBalancer.Capacity(), now)
+				meter.counter(sum, scraped, 1/l.spec.LoadBalancer.Capacity(), now)
 			} else if found {
-				meter.read(in.Type, sum, clock, now)
+				meter.read(in.Type, sum, scraped, now)
 			}
 		case in.Kind != schemas.KindInstanceMetric:
 		case in.Metric == schemas.MetricMemory && sample.Memory != nil:

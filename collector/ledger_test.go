@@ -243,3 +243,21 @@ func TestAValueIsOverdueOnceItsSourceFallsBehindItsOwnPace(t *testing.T) {
 		b.pass(7 * time.Second)
 	}
 }
+
+func TestWorkInHandOutlastsARestartOfTheAgent(t *testing.T) {
+	b := newBench(t, managed+"autoscalingPolicy: {maxNumReplicas: 9}")
+	b.send("a", schemas.Sample{Leaving: true, Busy: true, ProtectSec: 60})
+	assert.Equal(t, schemas.LiveInstance{Incarnation: "i", Busy: true, Protected: true}, b.Live(b.now).Instances["a"])
+}
+
+func TestAScrapedCounterIsTimedByItsScrape(t *testing.T) {
+	b := newBench(t, managed+"autoscalingPolicy: {maxNumReplicas: 9, customMetricUtilizations: [{metric: hits, utilizationTarget: 1, utilizationTargetType: DELTA_PER_SECOND}]}")
+	for i, age := range []int64{100, 950, 0, 950} {
+		b.pass(time.Second)
+		sample := one("hits", float64(int64(b.now)-age)/10)
+		sample.SeriesAge = age
+		if b.send("a", sample); i > 0 {
+			assert.InDelta(t, 100, b.signal().Total, 1e-6)
+		}
+	}
+}

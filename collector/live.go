@@ -10,10 +10,14 @@ import (
 func (l *Ledger) Live(now schemas.LogTime) *schemas.Live {
 	live := &schemas.Live{ListeningSec: int(now.Sub(l.since).Seconds()), Instances: make(map[string]schemas.LiveInstance, len(l.ordered))}
 	var nodes []*schemas.Sample
+	// A node that is silent, cannot read its balancer or has not heard of a drain may send the instance requests at any moment.
+	unsure := false
 	for _, node := range l.nodes {
-		if node.fresh(now) && node.latest.Balancer != nil {
+		sees := node.fresh(now) && node.latest.Balancer != nil
+		if sees {
 			nodes = append(nodes, node.latest)
 		}
+		unsure = unsure || l.directives.node != nil && (!sees || l.directives.forNode(node.latest.Directive) != nil)
 	}
 	live.Balancers = len(nodes)
 	for _, m := range l.ordered {
@@ -21,12 +25,11 @@ func (l *Ledger) Live(now schemas.LogTime) *schemas.Live {
 		l.addAgentNews(&news, m, now)
 		for _, node := range nodes {
 			server := node.Balancer.Servers[m.Name]
-			// A node that has not heard of a drain may send the instance requests at any moment.
-			behind := m.State == schemas.Draining && l.directives.forNode(node.Directive) != nil
-			news.Up = news.Up || server.Up || behind
+			news.Up = news.Up || server.Up
 			news.Connections += max(0, server.Connections)
 		}
-		if m.latest != nil || len(nodes) > 0 {
+		news.Up = news.Up || unsure && m.State == schemas.Draining
+		if m.latest != nil || len(nodes) > 0 || news.Up {
 			live.Instances[m.Name] = news
 		}
 	}
@@ -34,13 +37,13 @@ func (l *Ledger) Live(now schemas.LogTime) *schemas.Live {
 }
 
 func (l *Ledger) addAgentNews(news *schemas.LiveInstance, m *member, now schemas.LogTime) {
-	if m.latest == nil || m.latest.Leaving {
+	if m.latest == nil {
 		return
 	}
-	// A lease, and work in hand, outlast the link to the agent.
+	// A lease, and work in hand, outlast the agent and the link to it.
 	age := now.Sub(m.heard)
 	news.Protected, news.Busy = age/time.Second < time.Duration(m.latest.ProtectSec), m.latest.Busy
-	if !m.fresh(now) {
+	if m.latest.Leaving || !m.fresh(now) {
 		return
 	}
 	news.Reporting, news.AgeSec = true, int(age.Seconds())

@@ -12,15 +12,6 @@ import (
 // maxInvalidText bounds a source's own words in the log.
 const maxInvalidText = 200
 
-// Expecting says whether an agent's next sample is about due, or a little late.
-func (l *Ledger) Expecting(now schemas.LogTime) bool {
-	const aboutDue, missed = 700 * time.Millisecond, 1500 * time.Millisecond
-	return slices.ContainsFunc(l.ordered, func(m *member) bool {
-		age := now.Sub(m.heard)
-		return m.latest != nil && age > aboutDue && age < missed
-	})
-}
-
 // Read sums up the ledger. The reading is valid until the next call.
 func (l *Ledger) Read(now schemas.LogTime) *Reading {
 	l.forgetTheGone(now)
@@ -115,10 +106,11 @@ func (l *Ledger) readNodes(i int, now schemas.LogTime) {
 	r := &l.reading
 	signal := &r.Signals[i]
 	signal.Reporting, signal.WarmReporting = r.Members, r.Warm
-	for _, name := range slices.Sorted(maps.Keys(l.nodes)) {
+	r.Nodes = slices.Sorted(maps.Keys(l.nodes))
+	for _, name := range r.Nodes {
 		if meter := &l.nodes[name].meters[i]; meter.fresh(now) {
 			signal.Present, signal.Total = true, signal.Total+meter.value
-		} else if meter.valued {
+		} else {
 			signal.Reporting = 0 // a silent node hides a part of every instance's load
 		}
 	}

@@ -17,13 +17,9 @@ import (
 )
 
 const (
-	// beatDelay is how long after each whole second the ledger is read. Agents
-	// report on the second, so by then it holds one coherent snapshot. An agent
-	// whose clock disagrees is only read up to a second later.
-	beatDelay = 200 * time.Millisecond
-	// A large fleet's beat takes longer to come in. The reading is put off for
-	// it by beatGrace, up to maxGraces times, which is quicker than a second later.
-	beatGrace, maxGraces = 100 * time.Millisecond, 3
+	// Agents report on the whole second. A round opens roundLead before it, for clocks
+	// that run ahead, and ends when all have reported, or else after roundLength.
+	roundLead, roundLength = 100 * time.Millisecond, 850 * time.Millisecond
 	// A group's samples queue up to here, and a flood beyond it costs only that group.
 	maxQueuedSamples = 2 * schemas.MaxGroupSize
 	maxQueuedBytes   = 32 << 20
@@ -50,13 +46,13 @@ type shell struct {
 	mu       sync.Mutex
 	ledger   *Ledger
 	windower Windower
-	// news says that a sample has come since the last reading.
-	news bool
+	// complete gets a token when the round is.
+	complete chan struct{}
 }
 
 // Run collects one group's samples.
 func (r Role) Run(ctx context.Context, session *stage.Session) error {
-	s := &shell{session: session, began: time.Now(), beganAt: session.Now()}
+	s := &shell{session: session, began: time.Now(), beganAt: session.Now(), complete: make(chan struct{}, 1)}
 	s.ledger = NewLedger(s.beganAt)
 	if !s.sync() {
 		return nil
@@ -75,42 +71,32 @@ func (r Role) Run(ctx context.Context, session *stage.Session) error {
 	}
 	defer questions.Unsubscribe() //nolint:errcheck // fails only on a closed connection
 
-	beat := time.NewTimer(untilBeat())
-	defer beat.Stop()
-	for overflowed, graces := 0, 0; ; {
+	deadline := time.NewTimer(untilRound() + roundLength)
+	defer deadline.Stop()
+	for overflowed := 0; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-session.Changed():
 			s.sync()
-		case <-beat.C:
-			expecting, news := s.awaited()
-			if graces++; expecting && graces <= maxGraces {
-				beat.Reset(beatGrace)
-				continue
+			continue
+		case <-s.complete:
+		case <-deadline.C:
+		}
+		total, _ := samples.Dropped()
+		wait := untilRound()
+		deadline.Reset(wait + roundLength)
+		window := s.turn(max(0, total-overflowed), wait)
+		if overflowed = total; window != nil {
+			if err := session.Append(ctx, window); err != nil {
+				return err
 			}
-			// To read the last second again would make a blip look longer than it was.
-			if graces = 0; expecting && !news {
-				beat.Reset(untilBeat())
-				continue
-			}
-			total, _ := samples.Dropped()
-			window := s.tick(max(0, total-overflowed))
-			if overflowed = total; window != nil {
-				if err := session.Append(ctx, window); err != nil {
-					return err
-				}
-			}
-			beat.Reset(untilBeat())
 		}
 	}
 }
 
-// untilBeat is never under a quarter of a second, so that no snapshot is read twice.
-func untilBeat() time.Duration {
-	const least = time.Second / 4
-	past := time.Duration(time.Now().Add(least - beatDelay).Nanosecond())
-	return least + time.Second - past
+func untilRound() time.Duration {
+	return time.Second - time.Duration(time.Now().Add(roundLead).Nanosecond())
 }
 
 func (s *shell) now() schemas.LogTime { return s.beganAt.Add(time.Since(s.began)) }
@@ -127,19 +113,21 @@ func (s *shell) sync() (exists bool) {
 	return exists
 }
 
-func (s *shell) awaited() (expecting, news bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.ledger.Expecting(s.now()), s.news
-}
-
-func (s *shell) tick(overflowed int) *schemas.Window {
+// turn ends one round and awaits the next, which opens after a wait.
+func (s *shell) turn(overflowed int, wait time.Duration) (window *schemas.Window) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.now()
-	s.news = false
 	s.ledger.Drop(overflowed)
-	return s.windower.Add(now, s.ledger.Read(now))
+	if reading := s.ledger.EndRound(now); reading != nil {
+		window = s.windower.Add(now, reading)
+	}
+	s.ledger.Await(now, now.Add(wait))
+	select {
+	case <-s.complete: // of the round that has ended
+	default:
+	}
+	return window
 }
 
 // receive never answers a sample's reply subject, which the sender chooses.
@@ -173,8 +161,14 @@ func (s *shell) observe(source string, message []byte) *schemas.Directive {
 		s.ledger.Drop(1)
 		return nil
 	}
-	s.news = true
-	return s.ledger.Observe(source, sample, now)
+	directive := s.ledger.Observe(source, sample, now)
+	if s.ledger.Complete() {
+		select {
+		case s.complete <- struct{}{}:
+		default:
+		}
+	}
+	return directive
 }
 
 func (s *shell) answer(question *nats.Msg) {

@@ -104,6 +104,9 @@ type source struct {
 
 	second   schemas.LogTime
 	inSecond int
+
+	// awaited says that the round lacks its sample, and news that one has come since the last round ended.
+	onBeat, awaited, news bool
 }
 
 func (s *source) fresh(now schemas.LogTime) bool {
@@ -143,6 +146,7 @@ func (s *source) accept(sample *schemas.Sample, now schemas.LogTime) bool {
 		// Creeping up a millisecond a sample follows a clock that runs slow.
 		s.offset = min(s.offset+1, offset)
 	}
+	s.onBeat = s.latest != nil && s.latest.Run == sample.Run && sample.Clock > 0 && sample.Clock-s.latest.Clock < beatGap.Milliseconds()
 	s.latest, s.heard, s.late = sample, now, false
 	return true
 }

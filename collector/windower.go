@@ -31,8 +31,9 @@ const (
 
 // Reading is a group's load in one second.
 type Reading struct {
-	// Members, Serving, Warm and Dropped are as in schemas.Window.
+	// Members, Serving, Warm, Dropped and Nodes are as in schemas.Window.
 	Members, Serving, Warm, Dropped int
+	Nodes                           []string
 	// Signals are in the order of Signals(state).
 	Signals []SignalReading
 }
@@ -205,7 +206,7 @@ func (t *track) read(r *SignalReading, warm int) bool {
 
 func (w *Windower) close(now schemas.LogTime, reading *Reading) *schemas.Window {
 	window := &schemas.Window{
-		At: now, Members: reading.Members, Serving: reading.Serving, Warm: reading.Warm, Dropped: w.dropped,
+		At: now, Members: reading.Members, Serving: reading.Serving, Warm: reading.Warm, Nodes: reading.Nodes, Dropped: w.dropped,
 		Loads: make([]schemas.Load, 0, len(w.tracks)),
 	}
 	w.started, w.opened, w.urgent, w.dropped = true, now, false, 0

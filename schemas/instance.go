@@ -102,6 +102,8 @@ type Instances struct {
 	// Found is the number of instances that the provider listed, when some of
 	// them were unknown to the log. The group starts from at least that size.
 	Found int `json:"found,omitzero"`
+	// Listed says that this follows the provider's first listing since a restore.
+	Listed bool `json:"listed,omitzero"`
 	// Foreign are the other installations whose instances block creation. They replace the previous ones.
 	Foreign []string `json:"foreign,omitempty"`
 	// Rollout is set when a replacement moves to another phase.

@@ -26,6 +26,8 @@ type Sample struct {
 	Memory *float64 `json:"memory,omitempty"`
 	// Series are custom metrics. Those that match a signal are summed.
 	Series []Series `json:"series,omitempty"`
+	// SeriesAge is how many milliseconds before Clock the Series were read.
+	SeriesAge int64 `json:"seriesAge,omitzero"`
 	// Invalid lists metrics that the source knows not to exist, with the reason.
 	Invalid map[string]string `json:"invalid,omitempty"`
 	// Balancer is set by a balancer node's agent.

@@ -367,3 +367,14 @@ func TestABackendThatCannotBeReadIsNotReportedAsIdle(t *testing.T) {
 		assert.Nil(t, r.Direct(schemas.Directive{Backend: &schemas.Backend{Name: name}}).Balancer)
 	}
 }
+
+func TestAnAgentThatFindsNoFreeSessionGivesUpItsOwn(t *testing.T) {
+	r := newRig(t, loadState+"\nglobal\n  stats maxconn 2\n  stats timeout 10m")
+	r.list()
+	r.sees(seen{})
+	other, err := openSession(r.dir + "/admin.sock")
+	require.NoError(t, err)
+	defer other.close()
+	r.until(func() bool { return r.Next().Balancer == nil })
+	r.until(func() bool { return r.Next().Balancer != nil })
+}

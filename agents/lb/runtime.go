@@ -2,8 +2,10 @@ package lb
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"time"
 )
@@ -26,7 +28,9 @@ func openSession(socket string) (*session, error) {
 		return nil, fmt.Errorf("reach HAProxy's stats socket: %w", err)
 	}
 	s := &session{conn}
-	if _, err := s.ask("prompt"); err != nil {
+	if _, err := s.ask("prompt"); errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, fmt.Errorf("%w; its stats maxconn may be too low", err)
+	} else if err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -33,8 +33,9 @@ func (w *workers) refresh() error {
 		if gone == nil {
 			gone = w.read(old)
 		}
-		// The current worker's count is remembered, in case it was only slow to answer.
-		if gone != nil || (info.stopping && info.idle) {
+		// The current worker's count is remembered, in case it was only slow to answer. Its
+		// session is given up, since HAProxy may have run out of them.
+		if gone != nil || info.stopping && info.idle || old == w.current && !info.stopping {
 			if old.close(); old != w.current {
 				delete(w.byPID, pid)
 			}

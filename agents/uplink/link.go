@@ -41,8 +41,6 @@ var (
 	ErrStale   = errors.New("the reading took too long to be worth sending")
 )
 
-var header = nats.Header{"Content-Type": {schemas.ContentType}}
-
 // Options are the optional parts of a Link.
 type Options struct {
 	Log zerolog.Logger
@@ -208,7 +206,8 @@ func (l *Link) Report(read func(*schemas.Sample)) error {
 	if time.Since(now) > maxAge {
 		return ErrStale
 	}
-	err = conn.PublishMsg(&nats.Msg{Subject: l.subject, Header: header, Data: data})
+	// The structured mode needs no header, and to parse one would be a third of the server's garbage.
+	err = conn.Publish(l.subject, data)
 	if errors.Is(err, nats.ErrReconnectBufExceeded) {
 		return ErrOffline
 	}

@@ -100,8 +100,10 @@ func (s *scraper) fill(sample *schemas.Sample) {
 			invalidate(sample, selector.Metric, "the group file sets no metrics.scrape.port")
 		}
 	}
-	if time.Since(s.ended) < scrapeLifetime {
-		sample.Series = s.latest.series
+	if age := time.Since(s.ended); age < scrapeLifetime {
+		if sample.Series = s.latest.series; len(sample.Series) > 0 {
+			sample.SeriesAge = age.Milliseconds()
+		}
 		for metric, reason := range s.latest.invalid {
 			invalidate(sample, metric, reason)
 		}

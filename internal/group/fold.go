@@ -105,6 +105,7 @@ func (s *State) foldInstances(event *schemas.Instances, sequence uint64) error {
 		return nil
 	}
 	s.ActuatorStatus, s.Foreign = event.StatusDetails, event.Foreign
+	s.Unlisted = s.Unlisted && !event.Listed
 	s.Roster.change(event.Changes, s.Now)
 	s.Templates.observe(event, &s.Roster)
 	if event.Found > 0 && !s.Deleting {
@@ -187,6 +188,7 @@ func (s *State) act(spec *schemas.Spec, r Record) error {
 		for _, instance := range s.Roster.Instances {
 			instance.Repair = false
 		}
+		s.Unlisted = s.Managed()
 	case schemas.ActionSeed:
 		if spec.Seed == nil || spec.Seed.StepSec <= 0 {
 			return errors.New("a seed has no step")
@@ -224,7 +226,7 @@ func (s *State) applyFile(spec *schemas.Spec, r Record) error {
 	if !s.Exists() {
 		s.Born, s.Now, s.Wall, s.Request = r.Sequence, spec.At, r.Time, spec.Size
 	} else if file.Provider.Kind() != s.Spec.Provider.Kind() {
-		s.Templates, s.ActuatorStatus, s.Foreign = Templates{}, nil, nil
+		s.Templates, s.ActuatorStatus, s.Foreign, s.Unlisted = Templates{}, nil, nil, false
 	}
 	if s.Exists() && s.Request == nil && onlyScalesOut(file) && !onlyScalesOut(s.Spec) {
 		// This mode is a brake, so it also stops removals that have not begun.

@@ -46,6 +46,8 @@ type State struct {
 	// Found is the number of instances found at the last of them.
 	Restarts int `json:"restarts,omitzero"`
 	Found    int `json:"found,omitzero"`
+	// Unlisted says that the roster is a backup's, and the provider has yet to be asked.
+	Unlisted bool `json:"unlisted,omitzero"`
 
 	// The last event of each kind.
 	Decision  *schemas.Decision  `json:"decision,omitempty"`

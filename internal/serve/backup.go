@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/nats-io/nats.go"
 
@@ -42,6 +43,9 @@ func Backup(ctx context.Context, config Config, conn *nats.Conn, out io.Writer) 
 	if _, err := os.Stat(filepath.Join(config.Data, datadir.StoreFolder)); err != nil && config.Cluster.URL == "" {
 		return nil, api.Errorf(api.Invalid, "%s has no log, and no server runs on it; for a cluster's copy, start it or give --nats", config.Data)
 	}
+	if err := checkOwner(config.Data); err != nil {
+		return nil, err
+	}
 	err = maintain(ctx, config, func(ctx context.Context, _ *Server, link link) (err error) {
 		summary, err = backup.Write(ctx, out, link.conn, installation.ID, files)
 		return err
@@ -65,6 +69,16 @@ func readKept(data string) (map[string][]byte, error) {
 		}
 	}
 	return files, nil
+}
+
+// checkOwner refuses to write in another user's folder, as root can: that user's server could not open the files.
+func checkOwner(data string) error {
+	var folder syscall.Stat_t
+	if syscall.Stat(data, &folder) != nil || int(folder.Uid) == os.Geteuid() || os.Geteuid() != 0 {
+		return nil //nolint:nilerr // a folder that is missing is made, and any other fault shows when it is opened
+	}
+	return api.Errorf(api.Refused, "%s belongs to user %d, whose server could not open what root writes there; "+
+		"run this command as that user: sudo -u '#%[2]d' tideline ...", data, folder.Uid)
 }
 
 // maintain locks the data folder, and gives work a bus on which this process runs no role and lets no client in.

@@ -143,3 +143,14 @@ func TestRestoreCallsOffWhatTheBackupWasAboutToRemove(t *testing.T) {
 	assert.Len(t, restored.Warnings, 1)
 	assert.False(t, foldOf(t, deleting).Exists())
 }
+
+func TestRootDoesNotRestoreIntoAnotherUsersFolder(t *testing.T) {
+	t.Parallel()
+	path, config := save(t, backUp(t, stopped(t))), Config{Data: t.TempDir()}
+	if os.Chown(config.Data, 4321, 4321) != nil {
+		t.Skip("only root can give a folder away")
+	}
+	_, err := Restore(t.Context(), config, path)
+	assert.ErrorContains(t, err, "belongs to user 4321")
+	assert.NoFileExists(t, filepath.Join(config.Data, datadir.InstallationFile))
+}

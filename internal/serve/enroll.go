@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"strings"
 
 	"github.com/tideline/tideline/actuator/provider"
 	"github.com/tideline/tideline/actuator/provider/cloud"
@@ -74,13 +75,17 @@ func (s *Server) settleRoutes(plan *networkPlan, port int) (err error) {
 func (s *Server) noteMove() error {
 	var last struct {
 		Remote string `json:"remote"`
+		CA     string `json:"ca,omitempty"`
 	}
 	_ = s.dir.ReadJSON(routesFile, &last) // without it there is only no warning
 	was, is := last.Remote, s.routes.remote.URL
 	if was != "" && was != is && was != s.routes.process.URL {
 		s.config.Logger.Warn().Str("was", was).Str("is", is).Msg("the address has changed, and credentials from before still name the old one")
+	} else if ca := s.routes.remote.CA; was == is && ca != last.CA && (last.CA == "" || !strings.Contains(ca, last.CA)) {
+		s.config.Logger.Warn().Msg("the CA has changed, and credentials from before refuse the server's certificate; " +
+			"go back to the old one, or issue them again and replace the instances")
 	}
-	last.Remote = is
+	last.Remote, last.CA = is, s.routes.remote.CA
 	return s.dir.WriteJSON(routesFile, last)
 }
 

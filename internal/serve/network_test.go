@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -197,4 +198,20 @@ func FuzzSplitAddress(f *testing.F) {
 		require.NoError(t, err)
 		assert.Equal(t, host, parsed.Hostname())
 	})
+}
+
+func TestAChangeOfCAIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	config := Config{Data: t.TempDir(), AgentDirs: []string{}, Network: Network{Listen: "127.0.0.1:0", Advertise: "bus.example"}}
+	said := func() string {
+		var log bytes.Buffer
+		config.Logger = zerolog.New(zerolog.SyncWriter(&log))
+		s, err := Start(t.Context(), config)
+		require.NoError(t, err)
+		require.NoError(t, s.Close())
+		return log.String()
+	}
+	assert.NotContains(t, said()+said(), "the CA has changed")
+	config.Network.TLS, _ = pkitest.Files(t, "bus.example")
+	assert.Contains(t, said(), "the CA has changed")
 }

@@ -38,7 +38,7 @@ func Restore(ctx context.Context, config Config, path string) (*Restored, error)
 	defer archive.Close()
 	if archive.Files[datadir.InstallationFile] == nil {
 		return nil, api.Errorf(api.Invalid, "%s is damaged: it lacks %s", path, datadir.InstallationFile)
-	} else if err := errors.Join(config.checkCluster(), checkNoClash(config.Data, archive.Files)); err != nil {
+	} else if err := errors.Join(config.checkCluster(), checkOwner(config.Data), checkNoClash(config.Data, archive.Files)); err != nil {
 		return nil, err
 	}
 	if !datadir.Exists(config.Data) {

@@ -100,6 +100,7 @@ func TestABackupOfAnotherFleetDeletesNoRunningInstance(t *testing.T) {
 	r.Run(minute)
 	r.restore(backup)
 	r.during(9*minute, "the same machines run", r.untouched())
+	assert.False(t, r.State().Unlisted)
 	assert.Len(t, r.State().Roster.Instances, 4)
 	assert.Len(t, r.Fleet.Machines, 4)
 }

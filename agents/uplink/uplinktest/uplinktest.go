@@ -64,7 +64,6 @@ func (p *Peer) Until(condition func(*schemas.Sample) bool) *schemas.Sample {
 	for deadline := time.Now().Add(time.Minute); ; {
 		message, err := p.samples.NextMsg(time.Until(deadline))
 		require.NoError(p.t, err, "no such sample; the last was %s", last)
-		require.Equal(p.t, schemas.ContentType, message.Header.Get("Content-Type"))
 		last = message.Data
 		event, err := schemas.Decode(last)
 		require.NoError(p.t, err)

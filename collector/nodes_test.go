@@ -1,0 +1,68 @@
+package collector_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tideline/tideline/collector"
+	"github.com/tideline/tideline/schemas"
+)
+
+const balanced = managed + "loadBalancer: {haproxy: {}, maxRatePerInstance: 100}\nautoscalingPolicy: {maxNumReplicas: 9, loadBalancingUtilization: {}}"
+
+// hearNode lets seconds pass in which one node reports 100 requests each.
+func (b *bench) hearNode(name string, seconds int) {
+	for range seconds {
+		b.pass(time.Second)
+		b.send(name, schemas.Sample{Balancer: &schemas.BalancerSample{Requests: float64(b.now) / 10}})
+	}
+}
+
+func TestANodeThatANewCollectorNeverHearsHidesLoadUntilItIsRetired(t *testing.T) {
+	b := newBench(t, balanced)
+	b.hearNode("lb_x", 2)
+	b.hearNode("lb_y", 2)
+	var windower collector.Windower
+	windower.Sync(b.state)
+	b.log(windower.Add(b.now, b.Read(b.now)))
+
+	b.Ledger = collector.NewLedger(b.now)
+	b.Sync(b.state)
+
+	b.hearNode("lb_x", 3500)
+	assert.Equal(t, collector.SignalReading{Present: true, Total: 1, WarmReporting: 2}, b.signal())
+	b.hearNode("lb_x", 101)
+	assert.Equal(t, 2, b.signal().Reporting)
+}
+
+func TestANodeThatCannotReadItsBalancerHidesLoadAndHoldsADrain(t *testing.T) {
+	b := newBench(t, balanced)
+	b.log(&schemas.Instances{Changes: []schemas.Instance{instance("a", schemas.Draining)}})
+	revision := b.send("lb_x", schemas.Sample{}).Revision
+	for range 2 {
+		b.pass(time.Second)
+		b.send("lb_x", schemas.Sample{Directive: revision})
+		b.send("lb_y", schemas.Sample{Directive: revision, Balancer: &schemas.BalancerSample{}})
+	}
+	assert.Zero(t, b.signal().Reporting)
+	assert.True(t, b.Live(b.now).Instances["a"].Up)
+
+	b.pass(time.Second)
+	b.send("lb_x", schemas.Sample{Directive: revision, Balancer: &schemas.BalancerSample{}})
+	assert.False(t, b.Live(b.now).Instances["a"].Up)
+}
+
+func TestNodesKeepTheirServersUntilARestoredRosterIsChecked(t *testing.T) {
+	b := newBench(t, balanced)
+	b.log(&schemas.Spec{Action: schemas.ActionRestore, Revision: b.state.Revision + 1})
+	assert.Nil(t, b.send("lb_x", schemas.Sample{Directive: "of the fleet that runs"}))
+
+	b.log(&schemas.Instances{Listed: true})
+	b.pass(time.Second)
+	directive := b.send("lb_x", schemas.Sample{Directive: "of the fleet that runs"})
+	require.NotNil(t, directive)
+	assert.Len(t, directive.Backend.Servers, 2)
+}
