@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/tideline/tideline/schemas"
@@ -53,6 +55,9 @@ func (p *plane) awaitWarmth(groups int) error {
 func (p *plane) react() error {
 	pools, span := make([]*pool, p.count(doublings)+p.count(blips)), p.period(trialPeriod)
 	doubled, blipped := pools[:p.count(doublings)], pools[p.count(doublings):]
+	// A collection here would stall every agent at once, which no real fleet does.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	began := time.Now().Add(time.Second)
 	for i := range pools {
 		length := time.Second

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"strconv"
@@ -25,8 +26,9 @@ const (
 	// connectTimeout is long, because giving up on a server that is busy with
 	// a whole fleet's handshakes only adds to its work.
 	connectTimeout = 10 * time.Second
-	// pingInterval finds a server that hangs within twice this time.
-	pingInterval = 20 * time.Second
+	// Pings find a server that hangs within two intervals. Each link has its own,
+	// since to answer a whole fleet at once takes the server 20 KiB an agent.
+	leastPingInterval, pingJitter = 20 * time.Second, 20 * time.Second
 	// ackTimeout drops a connection whose bytes are not acknowledged, so that
 	// the kernel does not deliver old samples when the network returns.
 	ackTimeout = 10 * time.Second
@@ -86,7 +88,7 @@ func Dial(config schemas.AgentConfig, options Options) (*Link, error) {
 		nats.SetCustomDialer(&dialer{Dialer: net.Dialer{Timeout: connectTimeout, KeepAlive: -1, Control: limitUnacknowledged}}),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectBufSize(-1), nats.CustomReconnectDelay(func(int) time.Duration { return l.backoff.delay() }),
-		nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(1), nats.FlusherTimeout(ackTimeout),
+		nats.PingInterval(leastPingInterval + mathrand.N(pingJitter)), nats.MaxPingsOutstanding(1), nats.FlusherTimeout(ackTimeout),
 		nats.ConnectHandler(l.connected), nats.ReconnectHandler(l.connected),
 		nats.DisconnectErrHandler(l.disconnected), nats.ReconnectErrHandler(l.failed),
 		nats.ClosedHandler(l.redial), nats.NoCallbacksAfterClientClose(),

@@ -3,36 +3,69 @@ package cli
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
 
-	"github.com/tideline/tideline/internal/stage"
+	"github.com/tideline/tideline/agents/uplink"
 )
 
-// The headroom of a server's heap, in percent of what is live.
-const leastHeadroom, mostHeadroom = 25, 200
+const (
+	// The headroom of a server's heap, in percent of what is live. A large heap
+	// has more, since a collection of it takes long enough to delay samples.
+	smallHeadroom, largeHeadroom, mostHeadroom = 15, 50, 200
+	largeHeap                                  = 300 << 20
+	// A crowd is connecting if a second brings this many goroutines.
+	crowd = 100
+	// betweenBeats is how long after the agents' beat a collection delays no sample.
+	betweenBeats = 500 * time.Millisecond
+)
+
+// A heap is the runtime's state at one moment, in bytes but for the goroutines.
+type heap struct{ allocated, live, goal, used, goroutines uint64 }
+
+func readHeap() heap {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/goal:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/sched/goroutines:goroutines"},
+	}
+	metrics.Read(samples)
+	value := func(i int) uint64 { return samples[i].Value.Uint64() }
+	return heap{value(0), value(1), value(2), value(3), value(4)}
+}
 
 // spareMemory paces garbage collection until ctx ends, unless GOGC is set. Nearly
 // all of a server's heap is its connections, which last, so Go's default would
-// double it for little gain. A recovery or a long read of the log needs more room.
+// double it for little gain.
 func spareMemory(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	heap := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	for before, percent := uint64(0), 0; stage.Sleep(ctx, time.Second); {
-		metrics.Read(heap)
-		allocated := heap[0].Value.Uint64()
-		if next := headroom(allocated-before, heap[1].Value.Uint64()); next != percent {
-			percent = next
-			debug.SetGCPercent(percent)
+	before, wasBusy := readHeap(), false
+	uplink.Beat(ctx, betweenBeats, func() {
+		now := readHeap()
+		percent, busy := now.headroom(before)
+		debug.SetGCPercent(percent)
+		switch garbage := now.allocated - before.allocated; {
+		case busy:
+		case wasBusy:
+			debug.FreeOSMemory()
+		case now.used+2*garbage > now.goal: // the next beat might set a collection off
+			runtime.GC()
 		}
-		before = allocated
-	}
+		before, wasBusy = now, busy
+	})
 }
 
-// headroom is room for about one second's garbage.
-func headroom(allocated, live uint64) int {
-	return int(min(max(leastHeadroom, 100*allocated/max(1, live)), mostHeadroom))
+// headroom takes the heap of a second ago. A recovery or a long read of the log
+// gets room for a second's garbage. A crowd does not, since its connections
+// would be scattered over all that room for as long as they last.
+func (h heap) headroom(before heap) (percent int, busy bool) {
+	usual := min(max(smallHeadroom, largeHeadroom*h.live/largeHeap), largeHeadroom)
+	needed := min(100*(h.allocated-before.allocated)/max(1, h.live), mostHeadroom)
+	if needed <= usual || h.goroutines > before.goroutines+crowd {
+		return int(usual), needed > usual
+	}
+	return int(needed), true
 }

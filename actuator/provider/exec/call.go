@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -27,7 +28,7 @@ const (
 
 // call runs the program once.
 func (p *program) call(ctx context.Context, timeout time.Duration, ask request) (reply, error) {
-	leave, err := gateFor(ask.Operation).enter(ctx)
+	leave, err := p.enter(ctx, ask.Operation)
 	if err != nil {
 		return reply{}, p.failed(ask.Operation, err)
 	}
@@ -71,7 +72,7 @@ func (p *program) exchange(ctx context.Context, ask request) (reply, error) {
 	defer stop(nil)
 	stdout, stderr := &cappedBuffer{overflow: stop}, &tailBuffer{}
 	cmd := exec.CommandContext(ctx, path, p.block.Command[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.block.Dir, bytes.NewReader(append(input, '\n')), stdout, stderr
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.block.Dir, bytes.NewReader(append(input, '\n')), thrifty{stdout}, thrifty{stderr}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = killDelay
@@ -126,6 +127,13 @@ func (f *failure) asError(secrets secrets) error {
 }
 
 func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+
+// thrifty copies through a small buffer: io.Copy's own would be most of a call's garbage.
+type thrifty struct{ io.Writer }
+
+func (t thrifty) ReadFrom(from io.Reader) (int64, error) {
+	return io.CopyBuffer(t.Writer, from, make([]byte, 2048))
+}
 
 // cappedBuffer calls overflow when it would grow past maxMessage.
 type cappedBuffer struct {

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tideline/tideline/actuator/provider"
@@ -28,6 +29,8 @@ type program struct {
 	block *schemas.ExecProvider
 	// sibling says that the command is one of Tideline's own executables.
 	sibling bool
+	// queueing is held by the one change that waits at the gate.
+	queueing sync.Mutex
 }
 
 // Open returns the provider for an exec block.

@@ -17,11 +17,14 @@ type gate chan struct{}
 // Listings have a gate of their own, so that no create waits behind them.
 var listGate, changeGate = make(gate, 2*runtime.NumCPU()), make(gate, 8*runtime.NumCPU())
 
-func gateFor(operation string) gate {
+// enter lets groups take turns, so that one's first create does not wait for all of another's.
+func (p *program) enter(ctx context.Context, operation string) (leave func(), err error) {
 	if operation == opList {
-		return listGate
+		return listGate.enter(ctx)
 	}
-	return changeGate
+	p.queueing.Lock()
+	defer p.queueing.Unlock()
+	return changeGate.enter(ctx)
 }
 
 // enter waits for a place, which is held for startUp or until leave is called.
