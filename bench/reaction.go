@@ -58,7 +58,7 @@ func (p *plane) react() error {
 	// A collection here would stall every agent at once, which no real fleet does.
 	runtime.GC()
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	began := time.Now().Add(time.Second)
+	began := time.Now().Add(3 * time.Second)
 	for i := range pools {
 		length := time.Second
 		if i < len(doubled) {

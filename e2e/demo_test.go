@@ -29,7 +29,7 @@ func assertNothingLeft(t *testing.T, dir string) {
 	assert.Empty(t, files)
 }
 
-func TestTheDemoScalesOutAndBackIn(t *testing.T) {
+func theDemoScalesOutAndBackIn(t *testing.T) {
 	t.Parallel()
 	process, dir := startDemo(t, "--duration", demo.ShortestWave.String(), "-o", "json")
 

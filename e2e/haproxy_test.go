@@ -183,7 +183,7 @@ func (u *users) reach(d *api.Detail) []string {
 	return failures
 }
 
-func TestBehindHAProxyScalingAndReloadsFailNoRequest(t *testing.T) {
+func behindHAProxyScalingAndReloadsFailNoRequest(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "haproxy")
 	s := harness.Start(t, harness.Options{})

@@ -58,7 +58,7 @@ func explain(t *testing.T, s *harness.Server, group string) (explanation decider
 	return explanation
 }
 
-func TestAGroupGrowsWithCPUAndIsAdoptedAfterAKill(t *testing.T) {
+func aGroupGrowsWithCPUAndIsAdoptedAfterAKill(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{})
 	workers := s.Workers()

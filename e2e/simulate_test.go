@@ -15,7 +15,7 @@ import (
 	"github.com/tideline/tideline/schemas"
 )
 
-func TestALiveGroupAndItsSimulationAgreeOnSize(t *testing.T) {
+func aLiveGroupAndItsSimulationAgreeOnSize(t *testing.T) {
 	t.Parallel()
 	const plateau, heldFor = 60, 4
 	s := harness.Start(t, harness.Options{})

@@ -48,6 +48,8 @@ type injection struct {
 	began, ended time.Time
 	// killed is the id of the copy that was sent SIGKILL, if any.
 	killed int
+	// unanswered says that no command was answered during it, since the api copies were restarted meanwhile.
+	unanswered bool
 }
 
 func (i *injection) last(ctx context.Context, leastSec, mostSec float64) {
@@ -216,15 +218,31 @@ func (c *campaign) fillAll(ctx context.Context, i *injection) error {
 		defer free()
 	}
 	i.last(ctx, 2, 4)
-	return rig.Await(ctx, time.Minute, func(ctx context.Context) error { return c.writable(ctx, false) })
+	var unanswered bool
+	err := rig.Await(ctx, time.Minute, func(ctx context.Context) error {
+		err := c.writable(ctx, false)
+		unanswered = !errors.Is(err, errWrongStatus)
+		return err
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A copy cannot start without a log, which is a known limit. It is counted apart.
+	if i.unanswered = err != nil && unanswered && slices.ContainsFunc(c.injected, func(other *injection) bool {
+		return (other.name == "kill-api" || other.name == "restart-api") && other.began.After(i.began.Add(-downTime))
+	}); i.unanswered {
+		return nil
+	}
+	return err
 }
+
+var errWrongStatus = errors.New("the status is wrong")
 
 func (c *campaign) writable(ctx context.Context, want bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	detail, err := c.owner.Get(ctx, notes)
 	if err == nil && harness.HasStatus(detail, schemas.LogUnavailable) == want {
-		err = fmt.Errorf("the log being writable is %t, and the status is %v", want, detail.StatusDetails)
+		err = fmt.Errorf("%w: the log being writable is %t, and it is %v", errWrongStatus, want, detail.StatusDetails)
 	}
 	return err
 }

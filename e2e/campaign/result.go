@@ -77,7 +77,9 @@ func (r *result) print(out io.Writer) {
 	defer table.Flush()
 	counts := map[string]int{}
 	for _, i := range r.injected {
-		counts[i.name]++
+		if counts[i.name]++; i.unanswered {
+			counts[i.name+", with no api copy left to show the status"]++
+		}
 	}
 	fmt.Fprintf(table, "\n%d faults\n", len(r.injected))
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
