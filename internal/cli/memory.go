@@ -16,6 +16,9 @@ const (
 	// has more, since a collection of it takes long enough to delay samples.
 	smallHeadroom, largeHeadroom, mostHeadroom = 15, 50, 200
 	largeHeap                                  = 300 << 20
+	// mostRoom bounds what a burst of garbage gets. The bus's pooled blocks count as
+	// live, so more room would feed on itself during a long read of the log.
+	mostRoom = 128 << 20
 	// A crowd is connecting if a second brings this many goroutines.
 	crowd = 100
 	// betweenBeats is how long after the agents' beat a collection delays no sample.
@@ -63,9 +66,9 @@ func spareMemory(ctx context.Context) {
 // would be scattered over all that room for as long as they last.
 func (h heap) headroom(before heap) (percent int, busy bool) {
 	usual := min(max(smallHeadroom, largeHeadroom*h.live/largeHeap), largeHeadroom)
-	needed := min(100*(h.allocated-before.allocated)/max(1, h.live), mostHeadroom)
-	if needed <= usual || h.goroutines > before.goroutines+crowd {
-		return int(usual), needed > usual
+	garbage := h.allocated - before.allocated
+	if busy = garbage > h.live*usual/100; !busy || h.goroutines > before.goroutines+crowd {
+		return int(usual), busy
 	}
-	return int(needed), true
+	return int(min(max(smallHeadroom, 100*min(garbage, mostRoom)/max(1, h.live)), mostHeadroom)), true
 }

@@ -17,6 +17,7 @@ func TestTheHeapsHeadroom(t *testing.T) {
 		"a large fleet":               {heap{allocated: 12 * mib, live: 900 * mib}, largeHeadroom, false},
 		"a long read":                 {heap{allocated: 40 * mib, live: 50 * mib}, 80, true},
 		"a recovery":                  {heap{allocated: 900 * mib, live: 50 * mib}, mostHeadroom, true},
+		"a long read in a large heap": {heap{allocated: 900 * mib, live: 640 * mib}, 20, true},
 		"a crowd":                     {heap{allocated: 40 * mib, live: 50 * mib, goroutines: 600}, smallHeadroom, true},
 		"before the first collection": {heap{allocated: mib}, mostHeadroom, true},
 	} {
