@@ -168,7 +168,7 @@ func (l *Ledger) Admit(name string, size int, now schemas.LogTime) bool {
 		limit = schemas.MaxBalancerSampleBytes
 	}
 	if size <= limit {
-		if s := l.source(name, now); s != nil && s.withinRate(now) {
+		if s, _ := l.source(name, now); s != nil && s.withinRate(now) {
 			return true
 		}
 	}
@@ -179,10 +179,10 @@ func (l *Ledger) Admit(name string, size int, now schemas.LogTime) bool {
 // Drop counts samples that were malformed or lost.
 func (l *Ledger) Drop(n int) { l.dropped += n }
 
-// source finds a source, or adds one where the roster does not say who they are.
-func (l *Ledger) source(name string, now schemas.LogTime) *source {
+// source finds a source and its member, if any, or adds one where the roster does not say who they are.
+func (l *Ledger) source(name string, now schemas.LogTime) (*source, *member) {
 	if m := l.members[name]; m != nil {
-		return &m.source
+		return &m.source, m
 	}
 	var others map[string]*source
 	switch {
@@ -191,14 +191,15 @@ func (l *Ledger) source(name string, now schemas.LogTime) *source {
 	case strings.HasPrefix(name, schemas.PushSource), strings.HasPrefix(name, schemas.QuerySource):
 		others = l.feeds
 	case l.managed() || len(l.members) >= schemas.MaxGroupSize || !schemas.ValidName(name):
-		return nil
+		return nil, nil
 	default:
-		return &l.join(name, now).source
+		m := l.join(name, now)
+		return &m.source, m
 	}
 	if others[name] == nil && len(others) < maxOtherSources {
 		others[name] = &source{meters: make([]meter, len(l.inputs)), heard: now}
 	}
-	return others[name]
+	return others[name], nil
 }
 
 func (l *Ledger) join(name string, now schemas.LogTime) *member {
@@ -217,7 +218,7 @@ func (l *Ledger) join(name string, now schemas.LogTime) *member {
 // Observe takes a sample that was admitted, and keeps it. It returns the
 // directive to send back if the source follows another.
 func (l *Ledger) Observe(name string, sample *schemas.Sample, now schemas.LogTime) *schemas.Directive {
-	s, m := l.source(name, now), l.members[name]
+	s, m := l.source(name, now)
 	if s == nil || m != nil && l.managed() && m.Incarnation != sample.Incarnation || !s.accept(sample, now) {
 		l.Drop(1)
 		return nil

@@ -45,6 +45,7 @@ func exportCommand(a *app) *cobra.Command {
 }
 
 func (a *app) export(ctx context.Context, log *bus.Log, name string, since, until time.Time) error {
+	spareTime()
 	// A read would wait for the server to come back, however long that takes.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -38,6 +38,13 @@ func readHeap() heap {
 	return heap{value(0), value(1), value(2), value(3), value(4)}
 }
 
+// spareTime is for a command that makes much garbage and keeps little.
+func spareTime() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
+}
+
 // spareMemory paces garbage collection until ctx ends, unless GOGC is set. Nearly
 // all of a server's heap is its connections, which last, so Go's default would
 // double it for little gain.

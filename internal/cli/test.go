@@ -30,6 +30,7 @@ func testCommand(a *app) *cobra.Command {
 		Args: takes(1, math.MaxInt),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			dieOnSignal()
+			spareTime()
 			var results []scenarioResult
 			failed, invalid := 0, 0
 			for _, path := range paths {

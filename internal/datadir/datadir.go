@@ -84,8 +84,10 @@ func Default() string {
 var errNoPath = errors.New("there is no home folder to keep data in: give --data DIR or set TIDELINE_DATA")
 
 // Open locks a data folder, and makes it first if there is none.
-func Open(path string) (*Dir, error) {
-	d, err := lock(path)
+func Open(path string) (*Dir, error) { return open(path, lockPatience) }
+
+func open(path string, patience time.Duration) (*Dir, error) {
+	d, err := lock(path, patience)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +99,7 @@ func Open(path string) (*Dir, error) {
 
 // Seed gives a new data folder those of some files that are named, so that Open makes no installation of its own.
 func Seed(path string, files map[string][]byte, names []string) error {
-	d, err := lock(path)
+	d, err := lock(path, lockPatience)
 	if err != nil {
 		return err
 	}
@@ -107,10 +109,10 @@ func Seed(path string, files map[string][]byte, names []string) error {
 			err = d.Write(name, content)
 		}
 	}
-	return errors.Join(err, d.Close(), syncFolder(filepath.Dir(d.path)))
+	return errors.Join(err, d.Close(), syncPath(filepath.Dir(d.path)))
 }
 
-func lock(path string) (*Dir, error) {
+func lock(path string, patience time.Duration) (*Dir, error) {
 	if path == "" {
 		return nil, errNoPath
 	}
@@ -125,9 +127,9 @@ func lock(path string) (*Dir, error) {
 		return nil, err
 	}
 	d := &Dir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if _, err := d.lock.TryLockContext(ctx, lockPatience/20); errors.Is(err, context.DeadlineExceeded) {
+	if _, err := d.lock.TryLockContext(ctx, patience/20); errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("%w %s", ErrLocked, path)
 	} else if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
@@ -143,8 +145,11 @@ func Exists(path string) bool {
 
 // Share is Open, but does without the lock if a server has it.
 func Share(path string) (*Dir, error) {
-	d, err := Open(path)
-	if !errors.Is(err, ErrLocked) || !Exists(path) {
+	if !Exists(path) {
+		return Open(path)
+	}
+	d, err := open(path, lockPatience/20)
+	if !errors.Is(err, ErrLocked) {
 		return d, err
 	}
 	d = &Dir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
@@ -200,7 +205,7 @@ func (d *Dir) create() error {
 	if err := d.WriteJSON(InstallationFile, d.Installation); err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(d.path))
+	return syncPath(filepath.Dir(d.path))
 }
 
 // Close lets another server have the folder.
@@ -224,7 +229,7 @@ func (d *Dir) Write(name string, data []byte) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", d.Path(name), err)
 	}
-	return syncFolder(folder)
+	return syncPath(folder)
 }
 
 // ReadJSON undoes WriteJSON.
@@ -276,13 +281,13 @@ func readJSON(path string, value any) error {
 	return nil
 }
 
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
+func syncPath(path string) error {
+	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil // a parent that this user cannot read is not one that it has changed
 	} else if err != nil {
 		return err
 	}
-	defer folder.Close()
-	return folder.Sync()
+	defer file.Close()
+	return file.Sync()
 }

@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/nats-io/nats.go"
 
@@ -46,7 +44,12 @@ func Backup(ctx context.Context, config Config, conn *nats.Conn, out io.Writer) 
 	if err := checkOwner(config.Data); err != nil {
 		return nil, err
 	}
-	err = maintain(ctx, config, func(ctx context.Context, _ *Server, link link) (err error) {
+	folder, err := lockFolder(config)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.dir.Close()
+	err = folder.maintain(ctx, nil, func(ctx context.Context, _ *Server, link link) (err error) {
 		summary, err = backup.Write(ctx, out, link.conn, installation.ID, files)
 		return err
 	})
@@ -69,43 +72,4 @@ func readKept(data string) (map[string][]byte, error) {
 		}
 	}
 	return files, nil
-}
-
-// checkOwner refuses to write in another user's folder, as root can: that user's server could not open the files.
-func checkOwner(data string) error {
-	var folder syscall.Stat_t
-	if syscall.Stat(data, &folder) != nil || int(folder.Uid) == os.Geteuid() || os.Geteuid() != 0 {
-		return nil //nolint:nilerr // a folder that is missing is made, and any other fault shows when it is opened
-	}
-	return api.Errorf(api.Refused, "%s belongs to user %d, whose server could not open what root writes there; "+
-		"run this command as that user: sudo -u '#%[2]d' tideline ...", data, folder.Uid)
-}
-
-// maintain locks the data folder, and gives work a bus on which this process runs no role and lets no client in.
-func maintain(ctx context.Context, config Config, work func(context.Context, *Server, link) error) (err error) {
-	s := &Server{config: config}
-	ctx, s.stop = context.WithCancelCause(ctx)
-	defer func() {
-		s.stop(nil)
-		if s.windDown(ctx); err != nil {
-			err = cmp.Or(s.err, err)
-		}
-	}()
-	if err := s.openDir(); err != nil {
-		return err
-	}
-	var private link
-	if s.clustered() {
-		if err = s.routeToCluster(); err == nil {
-			private, err = s.joinCluster(ctx)
-		}
-	} else {
-		options := s.brokerOptions(new(networkPlan))
-		options.DontListen = true
-		_, private, err = s.startBroker(ctx, options)
-	}
-	if err != nil {
-		return err
-	}
-	return work(ctx, s, private)
 }

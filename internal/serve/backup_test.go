@@ -50,6 +50,15 @@ func save(t *testing.T, content []byte) string {
 	return path
 }
 
+func maintain(ctx context.Context, config Config, work func(context.Context, *Server, link) error) error {
+	folder, err := lockFolder(config)
+	if err != nil {
+		return err
+	}
+	defer folder.dir.Close()
+	return folder.maintain(ctx, nil, work)
+}
+
 func foldOf(t *testing.T, config Config) *group.State {
 	state := group.New("web")
 	require.NoError(t, maintain(t.Context(), config, func(ctx context.Context, _ *Server, link link) error {
@@ -118,11 +127,19 @@ func TestARestoreThatWasCutShortIsNotServedAndCanBeRepeated(t *testing.T) {
 	require.NoError(t, err)
 	defer archive.Close()
 	require.NoError(t, datadir.Seed(config.Data, archive.Files, []string{datadir.InstallationFile}))
-	require.NoError(t, maintain(t.Context(), config, func(ctx context.Context, _ *Server, link link) error {
-		return archive.Put(ctx, link.conn, schemas.Stream, 1)
-	}))
-	_, err = Start(t.Context(), config)
-	require.ErrorIs(t, err, bus.ErrRestoring)
+	for _, begin := range []func(lockedFolder){
+		func(f lockedFolder) {
+			require.Error(t, f.dir.ReplaceStore(func(string) error { return assert.AnError }))
+		},
+		func(f lockedFolder) { require.NoError(t, f.putStreams(t.Context(), archive)) },
+	} {
+		folder, err := lockFolder(config)
+		require.NoError(t, err)
+		begin(folder)
+		require.NoError(t, folder.dir.Close())
+		_, err = Start(t.Context(), config)
+		require.ErrorIs(t, err, bus.ErrRestoring)
+	}
 	_, err = Restore(t.Context(), config, path)
 	require.NoError(t, err)
 	assert.Equal(t, 1, foldOf(t, config).Restarts)

@@ -29,6 +29,9 @@ const (
 
 // embed starts a NATS server in this process, and settles the routes to it.
 func (s *Server) embed(ctx context.Context) (link, error) {
+	if s.dir.StoreUnfinished() {
+		return link{}, bus.ErrRestoring
+	}
 	plan, err := s.planNetwork()
 	if err != nil {
 		return link{}, err

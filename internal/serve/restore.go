@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tideline/tideline/decider"
@@ -46,27 +47,53 @@ func Restore(ctx context.Context, config Config, path string) (*Restored, error)
 			return nil, err
 		}
 	}
+	folder, err := lockFolder(config)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.dir.Close()
+	err = folder.maintain(ctx, nil, func(ctx context.Context, s *Server, link link) error {
+		return s.persist(ctx, func() error { return makeRoom(ctx, link) })
+	})
+	if err == nil {
+		err = folder.putFiles(archive.Files)
+	}
+	if err == nil {
+		err = folder.putStreams(ctx, archive)
+	}
+	if err != nil {
+		return nil, err
+	}
 	restored := &Restored{Summary: archive.Summary, Groups: []string{}}
-	return restored, maintain(ctx, config, func(ctx context.Context, s *Server, link link) error {
-		if err := s.persist(ctx, func() error { return makeRoom(ctx, link) }); err != nil {
+	return restored, folder.maintain(ctx, nil, func(ctx context.Context, s *Server, link link) error { return s.markRestored(ctx, link, restored) })
+}
+
+func (f lockedFolder) putFiles(files map[string][]byte) error {
+	for name, content := range files {
+		if _, err := os.Stat(f.dir.Path(name)); err == nil {
+			continue
+		} else if err := f.dir.Write(name, content); err != nil {
 			return err
 		}
-		if err := os.RemoveAll(s.dir.Path(chartsFolder)); err != nil { // they were of another log
-			return err
-		}
-		for name, content := range archive.Files {
-			if _, err := os.Stat(s.dir.Path(name)); err == nil {
-				continue
-			} else if err := s.dir.Write(name, content); err != nil {
-				return err
-			}
-		}
+	}
+	return os.RemoveAll(f.dir.Path(chartsFolder)) // they were of another log
+}
+
+// putStreams fills an embedded bus's store aside, without the fsync that it would make for each message.
+func (f lockedFolder) putStreams(ctx context.Context, archive *backup.Archive) error {
+	put := func(ctx context.Context, _ *Server, link link) error {
 		for _, stream := range backup.Streams {
 			if err := archive.Put(ctx, link.conn, stream, max(1, link.replicas)); err != nil {
 				return err
 			}
 		}
-		return s.markRestored(ctx, link, restored)
+		return nil
+	}
+	if f.config.Cluster.URL != "" {
+		return f.maintain(ctx, nil, put)
+	}
+	return f.dir.ReplaceStore(func(aside string) error {
+		return f.maintain(ctx, func(options *server.Options) { options.StoreDir, options.SyncAlways = aside, false }, put)
 	})
 }
 
@@ -121,11 +148,11 @@ func (s *Server) markRestored(ctx context.Context, link link, restored *Restored
 		return err
 	}
 	s.running.Go(func() { s.keepMirror(ctx) })
-	server := &api.Server{Mirror: s.Mirror, Logger: s.config.Logger}
+	front := &api.Server{Mirror: s.Mirror, Logger: s.config.Logger}
 	for _, g := range api.List(s.Mirror) {
 		var kept bool
 		err := s.persist(ctx, func() (err error) {
-			kept, err = server.NoteRestore(ctx, auth.TheOwner.User(), g.Name)
+			kept, err = front.NoteRestore(ctx, auth.TheOwner.User(), g.Name)
 			return err
 		})
 		if err != nil {
