@@ -48,6 +48,7 @@ func measureCost(r *run) error {
 		cpus, memories = append(cpus, u.perReport()), append(memories, mean(u.resident))
 		r.line(peer.program+": CPU for a scrape", u.perReport(), "µs", fmt.Sprintf("at %.0f a second", float64(u.reports)/u.wall.Seconds()))
 		r.figure(peer.program+": memory", mean(u.resident), "MiB")
+		r.figure(peer.program+": of which private", u.private, "MiB")
 	}
 	for _, s := range []setting{{}, {spread: true}, {plain: true}, {plain: true, spread: true}} {
 		p, err := r.startPlane(s, costGroups, size)
@@ -60,6 +61,7 @@ func measureCost(r *run) error {
 		}
 		r.versus(s.String()+": CPU for a report", u.perReport(), "µs", best(cpus), 0.5)
 		r.versus(s.String()+": memory", mean(u.resident), "MiB", best(memories), 1)
+		r.figure(s.String()+": of which private", u.private, "MiB")
 	}
 	return nil
 }
@@ -129,14 +131,17 @@ func measureLinearity(r *run) error {
 			if shape == "one group" {
 				groups, size = 1, groups*size
 			}
+			began := time.Now()
 			if err := p.populate(groups, size); err != nil {
 				return err
 			}
+			grown := time.Since(began)
 			u, err := p.warmCost(period)
 			if err != nil {
 				return err
 			}
 			what, agents := fmt.Sprintf("%d agents in %s: ", groups*size, shape), float64(groups*size)
+			r.figure(what+"grown to that", grown.Seconds(), "s")
 			r.line(what+"CPU for a report", u.perReport(), "µs", digits(u.cores())+" cores")
 			r.line(what+"memory", mean(u.resident), "MiB", digits(mean(u.resident)*1024/agents)+" KiB an agent")
 		}

@@ -87,6 +87,8 @@ type usage struct {
 	reports   int64
 	// resident is in MiB, once a second.
 	resident []float64
+	// private is the part of the last that no file backs.
+	private float64
 }
 
 // observe watches a process that takes, or makes, the reports that count counts.
@@ -101,7 +103,7 @@ func (r *run) observe(p *process, period time.Duration, count func() int64) (u u
 		u.resident = append(u.resident, p.memory("VmRSS"))
 	}
 	u.cpu, u.wall, u.reports = p.cpu()-cpu, time.Since(began), count()-reports
-	if err == nil && u.reports == 0 {
+	if u.private = p.memory("RssAnon"); err == nil && u.reports == 0 {
 		err = fmt.Errorf("%s handled no report in %s", p.Path, period)
 	}
 	return u, err

@@ -27,7 +27,7 @@ func (l *Ledger) Read(now schemas.LogTime) *Reading {
 		}
 		if m.InService() {
 			l.readMember(m, initialization, now)
-		} else if !m.Recreate {
+		} else if !m.Recreate && l.directives.needsAgents {
 			l.readLeaver(m, now)
 		}
 	}
@@ -85,7 +85,7 @@ func (l *Ledger) readLeaver(m *member, now schemas.LogTime) {
 	told := m.latest != nil && (m.latest.Leaving || m.latest.Directive == l.directives.instanceRevision(&m.Instance))
 	for i := range m.meters {
 		meter, signal, in := &m.meters[i], &l.reading.Signals[i], l.inputs[i]
-		if in.Kind.PerGroup() || in.fromNodes || !l.directives.needsAgents {
+		if in.Kind.PerGroup() || in.fromNodes {
 			continue
 		}
 		var load float64

@@ -149,7 +149,7 @@ func (w *Windower) heardEveryone(reading *Reading, lenient bool) bool {
 	for i, t := range w.tracks {
 		signal := &reading.Signals[i]
 		switch {
-		case t.extra, lenient && w.previous != nil && (signal.Present || w.before(t).Seconds == 0 || w.carries(w.began)):
+		case t.extra, lenient && w.previous != nil && (signal.Present || w.before(t).Seconds == 0 || w.followsClosely()):
 		case t.Kind.PerGroup() && !signal.Present, !t.Kind.PerGroup() && signal.Reporting < reading.Members:
 			return false
 		}
@@ -159,7 +159,12 @@ func (w *Windower) heardEveryone(reading *Reading, lenient bool) bool {
 
 // carries says whether the previous window's load still stands for a signal that has not been heard.
 func (w *Windower) carries(now schemas.LogTime) bool {
-	return w.previous != nil && now.Sub(w.began) < startWait && w.began.Sub(w.previous.At) < schemas.Freshness-startWait
+	return now.Sub(w.began) < startWait && w.followsClosely()
+}
+
+// followsClosely says that the previous window stays fresh for as long as this collector waits.
+func (w *Windower) followsClosely() bool {
+	return w.previous != nil && w.began.Sub(w.previous.At) < schemas.Freshness-startWait
 }
 
 // before is a signal's load in the previous window, or the zero Load.
