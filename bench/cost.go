@@ -142,7 +142,7 @@ func measureLinearity(r *run) error {
 			}
 			what, agents := fmt.Sprintf("%d agents in %s: ", groups*size, shape), float64(groups*size)
 			r.figure(what+"grown to that", grown.Seconds(), "s")
-			r.line(what+"CPU for a report", u.perReport(), "µs", digits(u.cores())+" cores")
+			r.line(what+"CPU for a report", u.perReport(), "µs", fmt.Sprintf("%s cores, at %.0f a second", digits(u.cores()), float64(u.reports)/u.wall.Seconds()))
 			r.line(what+"memory", mean(u.resident), "MiB", digits(mean(u.resident)*1024/agents)+" KiB an agent")
 		}
 		r.tearDown()
