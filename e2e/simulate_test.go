@@ -17,7 +17,8 @@ import (
 
 func aLiveGroupAndItsSimulationAgreeOnSize(t *testing.T) {
 	t.Parallel()
-	const plateau, heldFor = 60, 4
+	// A live plateau lasts for long enough that the mean size is not that of the steps between them.
+	const plateau, livePlateau, heldFor = 60, 20 * time.Second, 4
 	s := harness.Start(t, harness.Options{})
 	workers := s.Workers()
 	file := s.Write("web.yaml", fmt.Sprintf(`
@@ -64,7 +65,7 @@ autoscalingPolicy:
 					}
 				}
 			}
-			if held < heldFor {
+			if held < heldFor || time.Since(steered) < livePlateau {
 				return fmt.Errorf("the target is %d", target)
 			}
 			return nil
