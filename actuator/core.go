@@ -29,6 +29,8 @@ type Core struct {
 	inFlight pools
 	view     view
 	foreign  []string
+	// began is the time of the first step.
+	began schemas.LogTime
 	// doubt is the last time that a create may have succeeded unseen.
 	doubt schemas.LogTime
 
@@ -200,6 +202,7 @@ func (s *step) heedOperator() {
 		return
 	}
 	if s.revision == 0 {
+		s.began = s.now
 		// The previous writer's creates may still be on their way.
 		if s.state.Deleting || s.state.Roster.Count(func(i *group.Instance) bool { return i.Started == 0 }) > 0 {
 			s.doubt = s.now

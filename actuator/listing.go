@@ -16,6 +16,8 @@ const (
 	listTimeout = 2 * time.Minute
 	// recheck is how soon a listing that lacks an instance is checked by another.
 	recheck = 5 * time.Second
+	// partialPatience is how long balancers wait after a restore for a place that cannot be listed.
+	partialPatience = 10 * time.Minute
 )
 
 // A listing is the polling of one template's provider.
@@ -58,6 +60,15 @@ func (l *listing) done(result Result, now schemas.LogTime) {
 func (s *step) listed() bool {
 	l := s.listings[s.state.Templates.ForNew()]
 	return l != nil && l.known
+}
+
+// listedWhole says that every place has been listed, or has been waited for long enough.
+func (s *step) listedWhole() bool {
+	whole := true
+	for _, l := range s.listings {
+		whole = whole && l.known && len(l.unseen) == 0
+	}
+	return s.listed() && (whole || s.due(s.began.Add(partialPatience)))
 }
 
 // scheduleListings polls each template in use, since two may lead to different places.

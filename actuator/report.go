@@ -27,7 +27,7 @@ func (s *step) report() {
 	if l := s.listings[s.state.Templates.ForNew()]; l.known || l.failures > 0 || s.limited.why != "" {
 		event.StatusDetails, event.Foreign = s.status(), s.foreign
 	}
-	event.Listed = s.state.Unlisted && s.listed()
+	event.Listed = s.state.Unlisted && s.listedWhole()
 	if len(event.Changes) > 0 || event.Rollout != nil || event.Gone || event.Listed ||
 		!slices.Equal(event.StatusDetails, s.state.ActuatorStatus) || !slices.Equal(event.Foreign, s.state.Foreign) {
 		s.plan.Event = event

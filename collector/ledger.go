@@ -77,8 +77,8 @@ func (l *Ledger) Sync(state *group.State) {
 	}
 	if l.spec == nil && state.Window != nil {
 		// A node that the last collector knew may carry load, though this one never hears it.
-		for _, name := range state.Window.Nodes[:min(len(state.Window.Nodes), maxOtherSources)] {
-			l.nodes[name] = &source{heard: l.since}
+		for name, silent := range state.Window.Nodes {
+			l.nodes[name] = &source{heard: l.since.Add(-time.Duration(silent) * time.Minute)}
 		}
 	}
 	if state.Spec != l.spec {

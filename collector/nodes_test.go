@@ -23,19 +23,29 @@ func (b *bench) hearNode(name string, seconds int) {
 
 func TestANodeThatANewCollectorNeverHearsHidesLoadUntilItIsRetired(t *testing.T) {
 	b := newBench(t, balanced)
-	b.hearNode("lb_x", 2)
 	b.hearNode("lb_y", 2)
-	var windower collector.Windower
-	windower.Sync(b.state)
-	b.log(windower.Add(b.now, b.Read(b.now)))
+	b.hearNode("lb_x", 600)
+	b.log(&schemas.Window{At: b.now, Nodes: b.Read(b.now).Nodes})
 
 	b.Ledger = collector.NewLedger(b.now)
 	b.Sync(b.state)
 
-	b.hearNode("lb_x", 3500)
+	b.hearNode("lb_x", 2900)
 	assert.Equal(t, collector.SignalReading{Present: true, Total: 1, WarmReporting: 2}, b.signal())
 	b.hearNode("lb_x", 101)
 	assert.Equal(t, 2, b.signal().Reporting)
+}
+
+func TestWindowsNameTheNodesWhateverTheSignal(t *testing.T) {
+	b := newBench(t, managed+"loadBalancer: {haproxy: {}, maxRatePerInstance: 100}\nautoscalingPolicy: {maxNumReplicas: 9}")
+	var windower collector.Windower
+	windower.Sync(b.state)
+	var window *schemas.Window
+	for window == nil {
+		b.hearNode("lb_x", 1)
+		window = windower.Add(b.now, b.Read(b.now))
+	}
+	assert.Equal(t, map[string]int{"lb_x": 0}, window.Nodes)
 }
 
 func TestANodeThatCannotReadItsBalancerHidesLoadAndHoldsADrain(t *testing.T) {

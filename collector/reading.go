@@ -35,6 +35,12 @@ func (l *Ledger) Read(now schemas.LogTime) *Reading {
 		r.Members, r.Warm = l.target, l.assumed.warm(l.target, initialization, now)
 		r.Serving = r.Warm
 	}
+	for name, node := range l.nodes {
+		if r.Nodes == nil {
+			r.Nodes = make(map[string]int, len(l.nodes))
+		}
+		r.Nodes[name] = int(now.Sub(node.heard) / time.Minute)
+	}
 	for i, in := range l.inputs {
 		if in.Kind.PerGroup() {
 			in.readSeries(&signals[i], now)
@@ -106,8 +112,7 @@ func (l *Ledger) readNodes(i int, now schemas.LogTime) {
 	r := &l.reading
 	signal := &r.Signals[i]
 	signal.Reporting, signal.WarmReporting = r.Members, r.Warm
-	r.Nodes = slices.Sorted(maps.Keys(l.nodes))
-	for _, name := range r.Nodes {
+	for _, name := range slices.Sorted(maps.Keys(l.nodes)) {
 		if meter := &l.nodes[name].meters[i]; meter.fresh(now) {
 			signal.Present, signal.Total = true, signal.Total+meter.value
 		} else {

@@ -33,7 +33,7 @@ const (
 type Reading struct {
 	// Members, Serving, Warm, Dropped and Nodes are as in schemas.Window.
 	Members, Serving, Warm, Dropped int
-	Nodes                           []string
+	Nodes                           map[string]int
 	// Signals are in the order of Signals(state).
 	Signals []SignalReading
 }

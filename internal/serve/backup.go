@@ -41,14 +41,11 @@ func Backup(ctx context.Context, config Config, conn *nats.Conn, out io.Writer) 
 	if _, err := os.Stat(filepath.Join(config.Data, datadir.StoreFolder)); err != nil && config.Cluster.URL == "" {
 		return nil, api.Errorf(api.Invalid, "%s has no log, and no server runs on it; for a cluster's copy, start it or give --nats", config.Data)
 	}
-	if err := checkOwner(config.Data); err != nil {
-		return nil, err
-	}
 	folder, err := lockFolder(config)
 	if err != nil {
 		return nil, err
 	}
-	defer folder.dir.Close()
+	defer folder.release(&err)
 	err = folder.maintain(ctx, nil, func(ctx context.Context, _ *Server, link link) (err error) {
 		summary, err = backup.Write(ctx, out, link.conn, installation.ID, files)
 		return err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -161,13 +162,17 @@ func TestRestoreCallsOffWhatTheBackupWasAboutToRemove(t *testing.T) {
 	assert.False(t, foldOf(t, deleting).Exists())
 }
 
-func TestRootDoesNotRestoreIntoAnotherUsersFolder(t *testing.T) {
+func TestWhatRootRestoresBelongsToTheFoldersOwner(t *testing.T) {
 	t.Parallel()
 	path, config := save(t, backUp(t, stopped(t))), Config{Data: t.TempDir()}
 	if os.Chown(config.Data, 4321, 4321) != nil {
 		t.Skip("only root can give a folder away")
 	}
 	_, err := Restore(t.Context(), config, path)
-	assert.ErrorContains(t, err, "belongs to user 4321")
-	assert.NoFileExists(t, filepath.Join(config.Data, datadir.InstallationFile))
+	require.NoError(t, err)
+	for _, name := range []string{"lock", datadir.InstallationFile, datadir.StoreFolder + "/TIDELINE/streams/TIDELINE/msgs/1.blk"} {
+		var file syscall.Stat_t
+		require.NoError(t, syscall.Stat(filepath.Join(config.Data, name), &file))
+		assert.EqualValues(t, 4321, file.Uid, name)
+	}
 }

@@ -3,12 +3,10 @@ package serve
 import (
 	"cmp"
 	"context"
-	"os"
-	"syscall"
+	"errors"
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/tideline/tideline/internal/api"
 	"github.com/tideline/tideline/internal/datadir"
 )
 
@@ -24,15 +22,8 @@ func lockFolder(config Config) (lockedFolder, error) {
 	return lockedFolder{config, s.dir}, err
 }
 
-// checkOwner refuses to write in another user's folder, as root can: that user's server could not open the files.
-func checkOwner(data string) error {
-	var folder syscall.Stat_t
-	if syscall.Stat(data, &folder) != nil || int(folder.Uid) == os.Geteuid() || os.Geteuid() != 0 {
-		return nil //nolint:nilerr // a folder that is missing is made, and any other fault shows when it is opened
-	}
-	return api.Errorf(api.Refused, "%s belongs to user %d, whose server could not open what root writes there; "+
-		"run this command as that user: sudo -u '#%[2]d' tideline ...", data, folder.Uid)
-}
+// release leaves the folder fit for its owner's server, though root has written in it.
+func (f lockedFolder) release(err *error) { *err = errors.Join(*err, f.dir.GiveBack(), f.dir.Close()) }
 
 // maintain gives work a bus on which this process runs no role and lets no
 // client in. If it is embedded, tune may change its options.

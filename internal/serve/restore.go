@@ -31,7 +31,7 @@ type Restored struct {
 
 // Restore puts a backup into a data folder and its bus, which must have no log.
 // It overwrites nothing but a restore that was cut short.
-func Restore(ctx context.Context, config Config, path string) (*Restored, error) {
+func Restore(ctx context.Context, config Config, path string) (_ *Restored, err error) {
 	archive, err := backup.Open(path)
 	if err != nil {
 		return nil, api.Errorf(api.Invalid, "%v", err)
@@ -39,7 +39,7 @@ func Restore(ctx context.Context, config Config, path string) (*Restored, error)
 	defer archive.Close()
 	if archive.Files[datadir.InstallationFile] == nil {
 		return nil, api.Errorf(api.Invalid, "%s is damaged: it lacks %s", path, datadir.InstallationFile)
-	} else if err := errors.Join(config.checkCluster(), checkOwner(config.Data), checkNoClash(config.Data, archive.Files)); err != nil {
+	} else if err := errors.Join(config.checkCluster(), checkNoClash(config.Data, archive.Files)); err != nil {
 		return nil, err
 	}
 	if !datadir.Exists(config.Data) {
@@ -51,7 +51,7 @@ func Restore(ctx context.Context, config Config, path string) (*Restored, error)
 	if err != nil {
 		return nil, err
 	}
-	defer folder.dir.Close()
+	defer folder.release(&err)
 	err = folder.maintain(ctx, nil, func(ctx context.Context, s *Server, link link) error {
 		return s.persist(ctx, func() error { return makeRoom(ctx, link) })
 	})

@@ -105,6 +105,15 @@ func TestABackupOfAnotherFleetDeletesNoRunningInstance(t *testing.T) {
 	assert.Len(t, r.Fleet.Machines, 4)
 }
 
+func TestARestoredRosterWaitsAWhileForAZoneThatCannotBeListed(t *testing.T) {
+	r := start(t, 4, image("v1"))
+	r.Run(minute)
+	r.Unseen = []string{"b"}
+	r.restore(len(r.Log))
+	r.during(9*minute, "it is not believed", func() bool { return r.State().Unlisted })
+	r.within(2*minute, "it is", func() bool { return !r.State().Unlisted })
+}
+
 func TestABackupOfAnUndoneRemovalDeletesNoRunningInstance(t *testing.T) {
 	for name, hold := range map[string]func(rig){
 		"draining": func(r rig) { r.all(func(m *world.Machine) { m.Busy = true }) },
