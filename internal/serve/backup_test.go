@@ -170,7 +170,7 @@ func TestWhatRootRestoresBelongsToTheFoldersOwner(t *testing.T) {
 	}
 	_, err := Restore(t.Context(), config, path)
 	require.NoError(t, err)
-	for _, name := range []string{"lock", datadir.InstallationFile, datadir.StoreFolder + "/TIDELINE/streams/TIDELINE/msgs/1.blk"} {
+	for _, name := range []string{"lock", datadir.InstallationFile, datadir.StoreFolder + "/TIDELINE/streams/TIDELINE/meta.inf"} {
 		var file syscall.Stat_t
 		require.NoError(t, syscall.Stat(filepath.Join(config.Data, name), &file))
 		assert.EqualValues(t, 4321, file.Uid, name)
