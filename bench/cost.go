@@ -132,7 +132,7 @@ func measureLinearity(r *run) error {
 				groups, size = 1, groups*size
 			}
 			began := time.Now()
-			if err := p.populate(groups, size); err != nil {
+			if err := p.grow(groups, size); err != nil {
 				return err
 			}
 			grown := time.Since(began)

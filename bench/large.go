@@ -95,7 +95,8 @@ func (p *plane) timeEverydayCommands(groups int) error {
 			return err
 		}
 		p.target(fmt.Sprintf("%s, median of %d", args, tries), ms(quantile(times, 0.5)), "ms", limit)
-		p.figure(fmt.Sprintf("%s, slowest", args), ms(quantile(times, 1)), "ms")
+		slow := slices.DeleteFunc(slices.Clone(times), func(took time.Duration) bool { return ms(took) <= limit })
+		p.line(fmt.Sprintf("%s, slowest", args), ms(quantile(times, 1)), "ms", fmt.Sprintf("%d of them are over the target", len(slow)))
 	}
 	return nil
 }
@@ -120,7 +121,7 @@ func (p *plane) reconnect(groups int) error {
 	whole, err := p.whenAll(groups, schemas.TopicWindow, after, func(event schemas.Event) bool {
 		window := event.Data.(*schemas.Window)
 		load := window.Load(schemas.SignalCPU)
-		return event.Time.After(began) && load != nil && load.Reporting == window.Members
+		return event.Time.After(began) && load != nil && load.Reporting == window.Members && load.Overdue == 0
 	})
 	if err != nil {
 		return err

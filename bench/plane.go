@@ -149,14 +149,18 @@ func (p *plane) applyAll(groups, least int) error {
 
 // populate brings the first groups to a size, and leaves them free to shrink.
 func (p *plane) populate(groups, size int) error {
-	if err := p.applyAll(groups, size); err != nil {
-		return err
-	}
-	err := p.await("the instances to serve", time.Second, func() error { return p.serving(groups, size) })
-	if err != nil {
+	if err := p.grow(groups, size); err != nil {
 		return err
 	}
 	return p.applyAll(groups, 1)
+}
+
+// grow raises the first groups' minimum, and waits until they serve with that many.
+func (p *plane) grow(groups, size int) error {
+	if err := p.applyAll(groups, size); err != nil {
+		return err
+	}
+	return p.await("the instances to serve", time.Second, func() error { return p.serving(groups, size) })
 }
 
 func (p *plane) serving(groups, size int) error {
