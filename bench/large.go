@@ -67,7 +67,8 @@ func (p *plane) steady(groups int) error {
 }
 
 func (p *plane) timeEverydayCommands(groups int) error {
-	const tries, limit = 20, 100
+	const limit = 100
+	tries := max(2, int(20*p.time))
 	if err := p.apply(pushGroup); err != nil {
 		return err
 	}
@@ -81,8 +82,9 @@ func (p *plane) timeEverydayCommands(groups int) error {
 	}
 	for _, args := range [][]string{{"get"}, {"get", name}, {"explain", name}, {"apply", "-f"}, {"push", "queue", "depth", "120"}} {
 		times, err := repeat(tries, func(i int) (time.Duration, error) {
-			// Commands fall on every part of the second, the agents' beat included.
-			if err := p.sleep(time.Second/tries - time.Duration(time.Now().Nanosecond())%(time.Second/tries)); err != nil {
+			// Commands start evenly over the second, the agents' beat included.
+			phase := time.Second * time.Duration(i) / time.Duration(tries)
+			if err := p.sleep(time.Second - time.Duration(time.Now().Add(-phase).Nanosecond())); err != nil {
 				return 0, err
 			}
 			line := append(slices.Clone(args), "--connect-timeout=1m")
