@@ -145,7 +145,6 @@ func (c *Core) sizes(state *group.State) sizes {
 		size.warm = state.Window.Warm
 	}
 	if g := &c.Guess; g.Size > 0 {
-
 		if size.warm < min(g.Size, state.Target) {
 			g.Waited = c.Now
 		}
@@ -248,6 +247,16 @@ func overdue(state *group.State) (spared int) {
 	return spared
 }
 
+// latestNeed goes by the last window alone. The smoothed load lags a rise, so no scale-in goes below this.
+func (c *Core) latestNeed(state *group.State) (need int) {
+	for i, s := range c.Signals {
+		if !s.missing() {
+			need = max(need, sizeFor(s.Recent[len(s.Recent)-1].Warm/state.Signals[i].Target))
+		}
+	}
+	return need
+}
+
 // setTarget applies the mode and the operator's word.
 func (c *Core) setTarget(state *group.State) {
 	o, policy := &c.Outcome, state.Policy()
@@ -265,6 +274,9 @@ func (c *Core) setTarget(state *group.State) {
 			held := min(o.Target, policy.MaxNumReplicas, o.Recommended+c.Overdue.Size)
 			if o.Target, o.Rule = o.Recommended, o.RecommendedRule; held > o.Target {
 				o.Target, o.Rule = held, schemas.RuleOverdue
+			}
+			if latest := min(startingSize(state), policy.MaxNumReplicas, c.latestNeed(state)); latest > o.Target {
+				o.Target, o.Rule = latest, schemas.RuleLatestLoad
 			}
 		}
 	}

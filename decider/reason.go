@@ -60,6 +60,8 @@ func (c *Core) targetReason(state *group.State) string {
 		return fmt.Sprintf("the log is older than the fleet, so its %d instances stay for one stabilization period", o.Target)
 	case schemas.RuleOverdue:
 		return fmt.Sprintf("%d stay until overdue reports arrive, where %d is recommended: %s", o.Target, o.Recommended, c.recommendedReason(state))
+	case schemas.RuleLatestLoad:
+		return fmt.Sprintf("%d stay since the latest load needs them, where %d is recommended: %s", o.Target, o.Recommended, c.recommendedReason(state))
 	case schemas.RuleMode:
 		return fmt.Sprintf("mode %s keeps %d where %d is recommended: %s", state.Policy().ModeInForce(), o.Target, o.Recommended, c.recommendedReason(state))
 	default:

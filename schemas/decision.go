@@ -12,6 +12,7 @@ const (
 	RuleSchedule       Rule = "SCHEDULE"
 	RuleSignalMissing  Rule = "SIGNAL_MISSING"
 	RuleOverdue        Rule = "REPORTS_OVERDUE"
+	RuleLatestLoad     Rule = "LATEST_LOAD"
 	RuleUnhealthy      Rule = "UNHEALTHY"
 	RuleStabilization  Rule = "STABILIZATION"
 	RuleScaleInControl Rule = "SCALE_IN_CONTROL"

@@ -41,10 +41,13 @@ func (c *campaign) check(ctx context.Context) (*result, error) {
 		if entries = nil; err != nil {
 			return err
 		}
-		return log.Read(ctx, bus.Query{}, func(m bus.Message) error {
-			entries = append(entries, entry{m.Record(), m.Stored})
+		// The stores end with the campaign, and a failed check needs the events.
+		var events []byte
+		err = log.Read(ctx, bus.Query{}, func(m bus.Message) error {
+			entries, events = append(entries, entry{m.Record(), m.Stored}), append(append(events, m.Data...), '\n')
 			return nil
 		})
+		return errors.Join(err, os.WriteFile(c.Path("logs", "events.jsonl"), events, 0o600))
 	})
 	if err != nil {
 		return r, err
