@@ -117,6 +117,16 @@ func (s site) reporting(c rig.Client, size int) {
 	})
 }
 
+// holds checks that a file has a text.
+func holds(path, text string) func(context.Context) error {
+	return func(context.Context) error {
+		if out, _ := os.ReadFile(path); !strings.Contains(string(out), text) {
+			return fmt.Errorf("%s has %q", filepath.Base(path), out)
+		}
+		return nil
+	}
+}
+
 func TestAnOldBackupDeletesNoVMAndAnEmptyFolderDoublesNone(t *testing.T) {
 	s := newSite(t)
 	first, old := s.embedded("first")
@@ -158,22 +168,21 @@ func TestAnEmbeddedServerMovesToAClusterWithItsFleet(t *testing.T) {
 	s.must(before, "", "creds", "viewer", "vera", "--out", "vera.json")
 	vera := rig.Client{Rig: s.Rig, Flags: []string{"--creds", "vera.json", "--connect-timeout=20s"}}
 	watch := s.Service("watch", append([]string{"watch", "--durable", "audit"}, vera.Flags...)...)
-	printed := func(text string) func(context.Context) error {
-		return func(context.Context) error {
-			if out, _ := os.ReadFile(watch.Output); !strings.Contains(string(out), text) {
-				return fmt.Errorf("watch printed %q", out)
-			}
-			return nil
-		}
-	}
 	require.NoError(t, watch.Start())
-	s.await(printed("-> 2"))
+	s.await(holds(watch.Output, "-> 2"))
 	watch.Stop(syscall.SIGTERM)
 	single.Stop(syscall.SIGTERM)
 	s.must(before, "", "backup", "move.zip")
 
+	// Two nodes elect a leader, but cannot hold three replicas.
+	require.NoError(t, errors.Join(s.Nodes[0].Start(), s.Nodes[1].Start()))
+	restore := s.Service("restore", "restore", "move.zip", "--data", s.Path("copy1"), "--nats", s.URL)
+	require.NoError(t, restore.Start())
+	s.await(holds(restore.Log, "no suitable peers"))
 	require.NoError(t, s.StartNodes())
-	s.must(s.folder("copy1"), "", "restore", "move.zip", "--nats", s.URL)
+	s.await(holds(restore.Output, "with the groups: web"))
+	assert.NotContains(t, restore.Logged(), "tideline: restore the stream", "it must not take a second run")
+	restore.Stop(syscall.SIGTERM)
 	_, err := s.folder("again").Run(t.Context(), "", "restore", "move.zip", "--nats", s.URL)
 	assert.ErrorContains(t, err, "there is a log already")
 	_, err = s.StartCopy("copy2", "api,auth,collector")
@@ -188,7 +197,7 @@ func TestAnEmbeddedServerMovesToAClusterWithItsFleet(t *testing.T) {
 	s.reporting(after, 2)
 	s.grow(after, 3)
 	s.settled(vera, 3)
-	s.await(printed("2 -> 3"))
+	s.await(holds(watch.Output, "2 -> 3"))
 	out, _ := os.ReadFile(watch.Output)
 	assert.Equal(t, 1, strings.Count(string(out), "-> 2"), "the durable consumer keeps its place")
 	require.NoError(t, vera.Verify(t.Context(), "web"))

@@ -90,7 +90,15 @@ func (f lockedFolder) putStreams(ctx context.Context, archive *backup.Archive) e
 		return nil
 	}
 	if f.config.Cluster.URL != "" {
-		return f.maintain(ctx, nil, put)
+		// A node may have yet to join. Each attempt clears what the last one left.
+		return f.maintain(ctx, nil, func(ctx context.Context, s *Server, link link) error {
+			return s.persist(ctx, func() error {
+				if err := makeRoom(ctx, link); err != nil {
+					return err
+				}
+				return put(ctx, s, link)
+			})
+		})
 	}
 	return f.dir.ReplaceStore(func(aside string) error {
 		return f.maintain(ctx, func(options *server.Options) { options.StoreDir, options.SyncAlways = aside, false }, put)
