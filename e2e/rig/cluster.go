@@ -155,7 +155,7 @@ func (r *Rig) StartNodes() (err error) {
 }
 
 // StartCopy runs tideline serve on the cluster, in the data folder of that name, with some roles or for "" with all.
-func (r *Rig) StartCopy(name, roles string) (*Copy, error) {
+func (r *Rig) StartCopy(name, roles string, flags ...string) (*Copy, error) {
 	if !datadir.Exists(r.Path(name)) {
 		if err := os.CopyFS(r.Path(name), os.DirFS(r.Path("cluster", serve.CopyFolder))); err != nil {
 			return nil, err
@@ -173,7 +173,7 @@ func (r *Rig) StartCopy(name, roles string) (*Copy, error) {
 	if roles != "" {
 		args = append(args, "--roles", roles)
 	}
-	c.Service = r.Service(name, args...)
+	c.Service = r.Service(name, append(args, flags...)...)
 	return c, c.Start()
 }
 
