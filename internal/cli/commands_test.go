@@ -85,6 +85,7 @@ func TestAWrongCommandLineIsNamedWithExitCode2(t *testing.T) {
 		"update-autoscaling web --target-cpu-utilization 0.5": "a flag of set-autoscaling",
 		"gett":                             "Did you mean this?",
 		"creds nonsense":                   "unknown command",
+		"help nonsense":                    "unknown command",
 		"completion nonsense":              "unknown command",
 		"get web --nope":                   "unknown flag",
 		"get Web":                          "not a group's name",

@@ -146,10 +146,18 @@ func (a *app) root() *cobra.Command {
 	root.SetHelpCommandGroupID(string(sectionOther))
 	root.SetCompletionCommandGroupID(string(sectionOther))
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {
-		a.noteStart(cmd)
+		if a.noteStart(cmd); cmd.Name() == "help" {
+			cmd.Args = namesACommand
+		}
 	}
 	return root
+}
+
+func namesACommand(help *cobra.Command, args []string) error {
+	_, _, err := help.Root().Find(args)
+	return err
 }
 
 // noteStart tells cobra's errors, which are about the command line, from a command's own.
