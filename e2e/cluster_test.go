@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -176,13 +177,12 @@ func TestAnEmbeddedServerMovesToAClusterWithItsFleet(t *testing.T) {
 
 	// Two nodes elect a leader, but cannot hold three replicas.
 	require.NoError(t, errors.Join(s.Nodes[0].Start(), s.Nodes[1].Start()))
-	restore := s.Service("restore", "restore", "move.zip", "--data", s.Path("copy1"), "--nats", s.URL)
-	require.NoError(t, restore.Start())
-	s.await(holds(restore.Log, "no suitable peers"))
+	restore := harness.Spawn(t, exec.Command(s.Path("bin", "tideline"), "restore", s.Path("move.zip"), "--data", s.Path("copy1"), "--nats", s.URL))
+	restore.Await("no suitable peers")
 	require.NoError(t, s.StartNodes())
-	s.await(holds(restore.Output, "with the groups: web"))
-	assert.NotContains(t, restore.Logged(), "tideline: restore the stream", "it must not take a second run")
-	restore.Stop(syscall.SIGTERM)
+	restored := restore.Wait()
+	require.Zero(t, restored.Code, restored.Stderr)
+	assert.Contains(t, restored.Stdout, "with the groups: web")
 	_, err := s.folder("again").Run(t.Context(), "", "restore", "move.zip", "--nats", s.URL)
 	assert.ErrorContains(t, err, "there is a log already")
 	_, err = s.StartCopy("copy2", "api,auth,collector")
